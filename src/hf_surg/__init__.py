@@ -1,0 +1,47 @@
+"""Next-activity prediction and surgical instructions, in the Hugging Face ecosystem."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hf_surg.activity.configuration_activity import ActivityLSTMConfig as ActivityLSTMConfig
+    from hf_surg.activity.modeling_activity import (
+        ActivityLSTMForNextActivity as ActivityLSTMForNextActivity,
+    )
+    from hf_surg.activity.processing_activity import ActivityProcessor as ActivityProcessor
+    from hf_surg.api import evaluate as evaluate
+    from hf_surg.api import pipeline as pipeline
+    from hf_surg.api import train as train
+    from hf_surg.caption.configuration_daisi import DaisiConfig as DaisiConfig
+    from hf_surg.caption.modeling_daisi import (
+        DaisiForConditionalGeneration as DaisiForConditionalGeneration,
+    )
+    from hf_surg.caption.processing_daisi import DaisiProcessor as DaisiProcessor
+    from hf_surg.data import prepare as prepare
+    from hf_surg.errors import UserError as UserError
+
+# Importing torch and transformers takes seconds, so each name loads on first use.
+_MODULES = {
+    "ActivityLSTMConfig": "activity.configuration_activity",
+    "ActivityLSTMForNextActivity": "activity.modeling_activity",
+    "ActivityProcessor": "activity.processing_activity",
+    "DaisiConfig": "caption.configuration_daisi",
+    "DaisiForConditionalGeneration": "caption.modeling_daisi",
+    "DaisiProcessor": "caption.processing_daisi",
+    "UserError": "errors",
+    "evaluate": "api",
+    "pipeline": "api",
+    "prepare": "data",
+    "train": "api",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_MODULES})

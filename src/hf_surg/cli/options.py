@@ -1,0 +1,35 @@
+"""Options that several commands share."""
+
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from hf_surg.errors import UserError
+
+Preset = Annotated[str, typer.Option(help="default: the best that we have. paper: as published.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed repeats the result.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the preset. Repeatable."),
+]
+Format = Annotated[
+    str | None, typer.Option("--format", help="The files' format, if it is not recognised.")
+]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="OURS=YOURS", help="Such as case_id=Patient. Repeatable."),
+]
+
+
+def parse_settings(pairs: Sequence[str] | None) -> dict[str, str]:
+    """The NAME=VALUE texts of `--set` or `--column`, as a dict."""
+    parsed = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise UserError(f"Expected NAME=VALUE, found {pair!r}.")
+        parsed[name.strip()] = value.strip()
+    return parsed

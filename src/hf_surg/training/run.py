@@ -1,0 +1,65 @@
+"""Where and how a job runs: its seed, device, processes and outputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import broadcast_object_list, gather_object
+from tqdm.auto import tqdm
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Run:
+    """`alone` ignores the other processes, for jobs that are spread whole over the ranks."""
+
+    seed: int = 0
+    progress: bool = False
+    checkpoints: Path | None = None
+    tensorboard: Path | None = None
+    alone: bool = False
+
+    @property
+    def device(self) -> torch.device:
+        device: torch.device = PartialState().device
+        return torch.device("cpu") if device.type == "cpu" else device
+
+    @property
+    def world_size(self) -> int:
+        return 1 if self.alone else PartialState().num_processes
+
+    @property
+    def rank(self) -> int:
+        return 0 if self.alone else PartialState().process_index
+
+    @property
+    def is_main(self) -> bool:
+        return self.rank == 0
+
+    def wait(self) -> None:
+        if self.world_size > 1:
+            PartialState().wait_for_everyone()
+
+    def bar(self, description: str, total: int, initial: int = 0) -> tqdm:
+        shown = self.progress and self.is_main
+        return tqdm(desc=description, total=total, initial=initial, disable=not shown, leave=False)
+
+    def from_main(self, work: Callable[[], Result]) -> Result:
+        """Only the main process works; every rank gets its result."""
+        if self.world_size == 1:
+            return work()
+        result: Result = broadcast_object_list([work() if self.is_main else None])[0]
+        return result
+
+    def map_sharded(
+        self, work: Callable[[Sequence[Item]], Sequence[Result]], items: Sequence[Item]
+    ) -> list[Result]:
+        """Each rank works on its own slice; every rank gets one result per item, in order."""
+        start, stop = (len(items) * rank // self.world_size for rank in (self.rank, self.rank + 1))
+        mine = list(work(items[start:stop])) if stop > start else []
+        return mine if self.world_size == 1 else list(gather_object(mine))
