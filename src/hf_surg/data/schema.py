@@ -1,0 +1,165 @@
+"""The two schemas, and the `Data` that every reader returns."""
+
+import hashlib
+import json
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple, TypedDict
+
+import pyarrow as pa
+import regex
+from datasets import Dataset, DatasetInfo, Features, Image, List, Value
+
+Task = Literal["activity", "instruction"]
+SPLITS = ("train", "validation", "test")
+HANDS = ("left", "right")
+ELEMENTS = ("verb", "instrument", "structure")
+
+_TEXT = Value("string")
+ACTIVITY_FEATURES = Features(
+    case_id=_TEXT,
+    procedure=_TEXT,
+    site=_TEXT,
+    activities=List(
+        {
+            "label": _TEXT,
+            "start": Value("float64"),
+            "end": Value("float64"),
+            "actions": List(dict.fromkeys(("hand", *ELEMENTS), _TEXT)),
+        }
+    ),
+)
+INSTRUCTION_FEATURES = Features(
+    image=Image(), captions=List(_TEXT), procedure=_TEXT, discipline=_TEXT, step=Value("int64")
+)
+FEATURES: dict[Task, Features] = {
+    "activity": ACTIVITY_FEATURES,
+    "instruction": INSTRUCTION_FEATURES,
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where data came from, as a card may state it. It never holds a local path."""
+
+    name: str
+    license: str | None = None
+    citation: str | None = None
+    homepage: str | None = None
+    hub_id: str | None = None
+    synthetic: bool = False
+
+
+OWN_DATA = Origin("Own data")
+
+
+@dataclass
+class Data:
+    """Examples of one task. Without `has_splits`, every row is under "train"."""
+
+    task: Task
+    splits: dict[str, Dataset]
+    origins: list[Origin]
+    has_splits: bool
+    # How the files were read, where there was a choice. For the user's eyes, never for a card.
+    notes: list[str] = field(default_factory=list)
+    # An image's anonymous name -> its original file name. Never published.
+    file_names: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+class Action(NamedTuple):
+    hand: str | None
+    verb: str
+    instrument: str = "none"
+    structure: str = "none"
+
+
+class Activity(TypedDict):
+    label: str
+    start: float | None
+    end: float | None
+    actions: list[dict[str, str | None]]
+
+
+class Case(TypedDict):
+    case_id: str
+    procedure: str | None
+    site: str | None
+    activities: list[Activity]
+
+
+def words(text: str) -> list[str]:
+    """Lower-case runs of letters, digits and combining marks."""
+    return regex.findall(r"[\p{L}\p{N}\p{M}]+", text.lower())
+
+
+def label_of(actions: Sequence[Action]) -> str:
+    """Hands read "verb, instrument, structure"; a triplet with no hand starts with its tool."""
+    return " | ".join(
+        f"{verb}, {instrument}, {structure}" if hand else f"{instrument}, {verb}, {structure}"
+        for hand, verb, instrument, structure in actions
+    )
+
+
+def activity(
+    what: str | Sequence[Action], start: float | None = None, end: float | None = None
+) -> Activity:
+    """An activity from a plain label, or from what is done at once. Nothing at all is "idle"."""
+    if isinstance(what, str):
+        return Activity(label=what, start=start, end=end, actions=[])
+    actions = [action._asdict() for action in what]
+    return Activity(label=label_of(what) or "idle", start=start, end=end, actions=actions)
+
+
+def arrow_dataset(table: pa.Table, task: Task) -> Dataset:
+    # Given no fingerprint, `datasets` would hash the whole table to make one.
+    return Dataset(table, info=DatasetInfo(features=FEATURES[task]), fingerprint=uuid.uuid4().hex)
+
+
+def case_dataset(cases: Iterable[Case]) -> Dataset:
+    table = pa.Table.from_pylist(list(cases), schema=ACTIVITY_FEATURES.arrow_schema)
+    return arrow_dataset(table, "activity")
+
+
+def arrow_batches(dataset: Dataset, size: int = 64) -> Iterator[pa.Table]:
+    """The rows in order, undecoded, a few at a time."""
+    yield from dataset.with_format("arrow").iter(size)
+
+
+def column_values(dataset: Dataset, name: str) -> list[Any]:
+    """One column as a list, without touching the others."""
+    return list(dataset.select_columns(name).with_format("arrow")[:][name].to_pylist())
+
+
+def image_bytes(dataset: Dataset) -> Iterator[bytes]:
+    """Each row's encoded image."""
+    for batch in arrow_batches(dataset.select_columns("image")):
+        for image in batch["image"].to_pylist():
+            if image["bytes"] is None:
+                with open(image["path"], "rb") as file:
+                    yield file.read()
+            else:
+                yield image["bytes"]
+
+
+def digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def original_id(case_id: str) -> str:
+    """A case's id without the " #2" that tells it from another source's case."""
+    return re.sub(r" #\d+$", "", case_id)
+
+
+def fingerprints(dataset: Dataset) -> list[str]:
+    """A short hash per row: of a case's id and labels, or of an image's bytes."""
+    if "image" in dataset.column_names:
+        return [digest(content) for content in image_bytes(dataset)]
+    hashes = []
+    for batch in arrow_batches(dataset):
+        for case_id, steps in zip(batch["case_id"].to_pylist(), batch["activities"], strict=True):
+            labels = [label.casefold() for label in steps.values.field("label").to_pylist()]
+            hashes.append(digest(json.dumps([original_id(case_id), labels]).encode()))
+    return hashes

@@ -1,0 +1,97 @@
+"""Seeded splits that never cut a group (a case, or a procedure's images) in two."""
+
+import random
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+from datasets import Dataset
+
+from hf_surg.data.schema import Data, column_values, fingerprints
+from hf_surg.errors import UserError
+
+_SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training", "restval"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def known_split(name: str) -> str | None:
+    return _SPLIT_NAMES.get(name.strip().casefold())
+
+
+def split_name(name: str) -> str:
+    if split := known_split(name):
+        return split
+    raise UserError(f"expected the split train, validation or test, but found {name!r}.")
+
+
+def _shuffled(groups: Sequence[Hashable], seed: int) -> list[Hashable]:
+    # Sorted first, so that the order of the rows does not matter.
+    distinct = sorted(set(groups), key=repr)
+    random.Random(seed).shuffle(distinct)
+    return distinct
+
+
+def hold_back(
+    groups: Sequence[Hashable],
+    fraction: float,
+    seed: int,
+    *,
+    strata: Sequence[Hashable] | None = None,
+) -> tuple[list[int], list[int]]:
+    """The rows kept and the rows held back, given each row's group.
+
+    A fraction above 0 holds back at least one group, and never all. Each stratum gives its share.
+    """
+    if not 0 <= fraction < 1:
+        raise UserError(f"Expected a fraction from 0 up to but not including 1, found {fraction}.")
+    order = _shuffled(groups, seed)
+    count = min(max(round(fraction * len(order)), 1), len(order) - 1) if fraction else 0
+    if strata is not None:
+        stratum = dict(zip(groups, strata, strict=True))
+        order.sort(key=lambda group: repr(stratum[group]))
+    held = {order[int((pick + 0.5) * len(order) / count)] for pick in range(count)}
+    return (
+        [row for row, group in enumerate(groups) if group not in held],
+        [row for row, group in enumerate(groups) if group in held],
+    )
+
+
+def folds(groups: Sequence[Hashable], k: int, seed: int) -> list[int]:
+    """Each row's fold, from 0 to k - 1. The folds' numbers of groups differ by one at most."""
+    order = _shuffled(groups, seed)
+    if not 2 <= k <= len(order):
+        raise UserError(
+            f"Expected at least 2 folds, and a case or procedure for each, but found {k} folds "
+            f"for {len(order)}. Ask for another number of folds, or add data."
+        )
+    fold = {group: rank % k for rank, group in enumerate(order)}
+    return [fold[group] for group in groups]
+
+
+def _image_groups(dataset: Dataset) -> tuple[list[str], str | None]:
+    procedures, images = column_values(dataset, "procedure"), fingerprints(dataset)
+    groups = [procedure or image for procedure, image in zip(procedures, images, strict=True)]
+    if len(set(groups)) > 1 and any(procedures):
+        return groups, None
+    return images, (
+        "The images name fewer than two procedures, so they were split one by one. Pictures of "
+        "one operation look alike and flatter the test score: add a procedure column."
+    )
+
+
+def with_test_split(data: Data, test_size: float, seed: int) -> Data:
+    """Split data that has no splits: by case within each procedure and site, or by procedure."""
+    dataset, note, strata = data.splits["train"], None, None
+    if data.task == "activity":
+        groups = fingerprints(dataset)  # A case given twice stays on one side.
+        strata = list(
+            zip(column_values(dataset, "procedure"), column_values(dataset, "site"), strict=True)
+        )
+    else:
+        groups, note = _image_groups(dataset)
+    kept, held = hold_back(groups, test_size, seed, strata=strata)
+    splits = {"train": dataset.select(kept)} | ({"test": dataset.select(held)} if held else {})
+    notes = [*data.notes, note] if note and held else data.notes
+    return replace(data, splits=splits, has_splits=True, notes=notes)
