@@ -4,8 +4,8 @@ import tracemalloc
 
 import pytest
 
+from hf_surg.data.schema import words as words_of
 from hf_surg.embeddings.corpora import corpus_files, read_documents
-from hf_surg.embeddings.tokens import words_of
 from hf_surg.errors import UserError
 
 PUBMED_RECORD = """<PubmedArticle><MedlineCitation><PMID>7</PMID><Article>
@@ -39,10 +39,6 @@ def test_every_format_gives_the_same_words(tmp_path, name, gzipped):
     path, content = tmp_path / (name + ".gz" * gzipped), SAME_WORDS[name].encode()
     path.write_bytes(gzip.compress(content) if gzipped else content)
     assert words_in(path) == ["cut", "the", "dura", "with", "a", "co2", "laser"]
-
-
-def test_words_keep_their_marks_and_part_at_underscores():
-    assert words_of("चिमटी Left_Hand") == ["चिमटी", "left", "hand"]
 
 
 def test_a_long_line_is_never_cut_inside_a_word(tmp_path):

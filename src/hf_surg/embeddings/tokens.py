@@ -5,12 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-import regex
+from hf_surg.data.schema import words
 
 # gensim ignores whatever follows the 10,000th word of a passage.
 PASSAGE_WORDS = 10_000
-
-_WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 
 
 @dataclass(frozen=True)
@@ -24,19 +22,15 @@ class Tokens:
         return [word for word, count in self.counts.most_common() if count >= min_count]
 
 
-def words_of(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
-
-
 def write_tokens(documents: Iterable[str], path: Path) -> Tokens:
     """Parse once, so that each later pass reads plain words."""
     counts: Counter[str] = Counter()
     passages = 0
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for document in documents:
-            words = words_of(document)
-            counts.update(words)
-            for start in range(0, len(words), PASSAGE_WORDS):
-                file.write(" ".join(words[start : start + PASSAGE_WORDS]) + "\n")
+            found = words(document)
+            counts.update(found)
+            for start in range(0, len(found), PASSAGE_WORDS):
+                file.write(" ".join(found[start : start + PASSAGE_WORDS]) + "\n")
                 passages += 1
     return Tokens(path, counts, passages)
