@@ -16,3 +16,8 @@ def real_data():
     if not folder.is_dir():
         pytest.skip("the public datasets are absent; name their folder in HF_SURG_DATA")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_feature_cache(tmp_path_factory):
+    os.environ["HF_SURG_CACHE"] = str(tmp_path_factory.mktemp("feature_cache"))

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from hf_surg.activity.processing_activity import ActivityProcessor as ActivityProcessor
     from hf_surg.api import evaluate as evaluate
     from hf_surg.api import pipeline as pipeline
+    from hf_surg.api import predict as predict
     from hf_surg.api import train as train
     from hf_surg.caption.configuration_daisi import DaisiConfig as DaisiConfig
     from hf_surg.caption.modeling_daisi import (
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from hf_surg.caption.processing_daisi import DaisiProcessor as DaisiProcessor
     from hf_surg.data import prepare as prepare
     from hf_surg.errors import UserError as UserError
+    from hf_surg.hub import push_to_hub as push_to_hub
 
 # Importing torch and transformers takes seconds, so each name loads on first use.
 _MODULES = {
@@ -31,7 +33,9 @@ _MODULES = {
     "UserError": "errors",
     "evaluate": "api",
     "pipeline": "api",
+    "predict": "api",
     "prepare": "data",
+    "push_to_hub": "hub",
     "train": "api",
 }
 __all__ = list(_MODULES)

@@ -2,4 +2,4 @@
 
 
 class UserError(ValueError):
-    """Bad input or a wrong request. The message says what was expected, found, and how to mend it."""
+    """Its message says what was expected, what was found, and how to mend it."""

@@ -1,6 +1,5 @@
 """Atomic outputs, and the folders of files that ship with the package."""
 
-import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -17,7 +16,7 @@ def shipped(folder: str) -> Path:
 
 
 def check_output_folder(out: Path, *, marker: str, overwrite: bool) -> None:
-    """Refuse to write over anything but an earlier output (it holds `marker`), and that if asked."""
+    """Only an earlier output, known by `marker`, may be written over, and only if asked."""
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     if not (out / marker).is_file():
@@ -40,7 +39,7 @@ def replacing_file(out: Path) -> Iterator[Path]:
     draft = _sibling(out, "draft")
     try:
         yield draft
-        os.replace(draft, out)
+        draft.replace(out)
     finally:
         draft.unlink(missing_ok=True)
 

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +31,8 @@ class Schedule:
     # Warm up over the first tenth of the steps, then fall linearly; otherwise a constant rate.
     anneal: bool = False
     max_gradient_norm: float | None = None
+    # Use bfloat16 on hardware that has it, unless the launcher chose a precision.
+    reduced_precision: bool = False
     # Each batch goes through the model in this many parts, to save memory.
     gradient_accumulation: int = 1
     # Steps between validations; None is once an epoch.
@@ -103,6 +106,9 @@ def fit(
     checkpoint = Checkpoint(run, stage, trainable, optimizer, accelerator.scaler)
     state = Fit(**checkpoint.restore())
 
+    bfloat16 = (
+        schedule.reduced_precision and run.has_bfloat16 and accelerator.mixed_precision == "no"
+    )
     examples = len(targets_per_example)
     steps_per_epoch = steps_for(1, examples, schedule.batch_size)
     last_step = max(1, round(schedule.steps * schedule.stop_at))
@@ -131,7 +137,12 @@ def fit(
                 schedule.gradient_accumulation
             ):
                 if len(part):
-                    with accelerator.autocast():
+                    with (
+                        accelerator.autocast(),
+                        torch.autocast(run.device.type, torch.bfloat16)
+                        if bfloat16
+                        else nullcontext(),
+                    ):
                         loss = summed_loss(part) / targets
                     # `backward` divides by any accumulation that the launcher was given.
                     accelerator.backward(loss * accelerator.gradient_accumulation_steps)

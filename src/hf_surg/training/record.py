@@ -46,3 +46,5 @@ class Trained:
     model: Any
     processor: Any
     record: Record
+    # Fingerprints of the examples that it or its sources learnt from.
+    seen: set[str] = field(default_factory=set)

@@ -10,6 +10,8 @@ from accelerate import PartialState
 from accelerate.utils import broadcast_object_list, gather_object
 from tqdm.auto import tqdm
 
+from hf_surg.errors import UserError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -27,7 +29,14 @@ class Run:
     @property
     def device(self) -> torch.device:
         device: torch.device = PartialState().device
-        return torch.device("cpu") if device.type == "cpu" else device
+        return torch.device("cpu") if device.type == "cpu" else device  # not "cpu:0"
+
+    @property
+    def has_bfloat16(self) -> bool:
+        """Without hardware for it, bfloat16 is slower than float32."""
+        if self.device.type == "cuda":
+            return torch.cuda.is_bf16_supported(including_emulation=False)
+        return self.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
     @property
     def world_size(self) -> int:
@@ -50,10 +59,17 @@ class Run:
         return tqdm(desc=description, total=total, initial=initial, disable=not shown, leave=False)
 
     def from_main(self, work: Callable[[], Result]) -> Result:
-        """Only the main process works; every rank gets its result."""
+        """Only the main process works; every rank gets its result, or its user's error."""
         if self.world_size == 1:
             return work()
-        result: Result = broadcast_object_list([work() if self.is_main else None])[0]
+        try:
+            outcome = [work() if self.is_main else None, None]
+        except UserError as mistake:
+            outcome = [None, mistake]
+        result: Result
+        result, error = broadcast_object_list(outcome)
+        if error:
+            raise error
         return result
 
     def map_sharded(

@@ -1,0 +1,1 @@
+"""The next-activity model."""

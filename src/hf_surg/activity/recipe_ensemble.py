@@ -1,0 +1,226 @@
+"""Training the default ensemble on whole cases.
+
+Choosing and fitting are one run: some members each hold back a fold of the cases, which sets the
+stopping point, blend and calibration, while the last member learns from every case.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hf_surg.activity.calibration import HeldBack, calibrate
+from hf_surg.activity.cases import Encoded, by_length, collate, ngram_rows
+from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity, BackoffCounts
+from hf_surg.activity.processing_activity import ActivityProcessor
+from hf_surg.activity.settings import EnsembleSettings
+from hf_surg.data.splits import folds
+from hf_surg.training import Record, Run, Schedule, fit, steps_for
+
+# Folds are held back until they hold this many predictions.
+ENOUGH_HELD_BACK = 2000
+FEWEST_STEPS_PER_EPOCH = 3
+# Past this many predictions, epochs fall as the square root of the data.
+FULL_EPOCHS_UP_TO = 4000
+VALIDATIONS = 8
+TIME_LOSS_WEIGHT = 0.3
+# Cases that train without their times, so that the model also works where there are none.
+UNTIMED_SHARE = 0.25
+STARTING_COUNTS_SHARE = 0.25
+
+
+def train(
+    build: Callable[..., ActivityLSTMForNextActivity],
+    processor: ActivityProcessor,
+    cases: Sequence[Encoded],
+    validation: Sequence[Encoded],
+    settings: EnsembleSettings,
+    run: Run,
+    record: Record,
+) -> ActivityLSTMForNextActivity:
+    everything = [*cases, *validation]
+    predictions = sum(len(case) - 1 for case in cases)
+    learns = _who_learns(len(cases), len(validation), predictions, settings.folds, run.seed)
+    timed = settings.use_times and any(case.seconds[:, 0].isfinite().any() for case in cases)
+    model = build(members_per_family=len(learns), timed=timed).to(run.device)
+    families, tables = model.config.num_families, 1 + int(model.ngrams[:, 0].max())
+    model.config.blend = [(1 - STARTING_COUNTS_SHARE) / families] * families
+    model.config.blend += [STARTING_COUNTS_SHARE / tables] * tables
+
+    batches = Batches(model, everything, learns)
+    held = (~learns).any(0).nonzero()[:, 0].tolist()
+    held_batches = [
+        [held[i] for i in rows] for rows in by_length([len(everything[i]) for i in held])
+    ]
+
+    def validation_loss() -> float:
+        losses = run.map_sharded(lambda own: list(map(batches.held_back_loss, own)), held_batches)
+        return sum(losses) / max(1, sum(len(everything[index]) - 1 for index in held))
+
+    lengths = torch.tensor([len(case) for case in cases])
+    record.curve += fit(
+        model,
+        batches.training_loss,
+        lengths - 1,
+        _schedule(settings, len(cases), predictions),
+        run,
+        stage="train",
+        validation_loss=validation_loss if held else None,
+        parameter_groups=_parameter_groups(model, settings),
+        sort_key=lengths,
+    ).curve
+    seen = run.map_sharded(lambda own: list(map(batches.held_back, own)), held_batches)
+    record.validation = calibrate(model, processor, [one for batch in seen for one in batch])
+    record.counts["held_back_cases"] = len(held)
+    return model
+
+
+def _who_learns(cases: int, validation: int, predictions: int, most: int, seed: int) -> Tensor:
+    """Whether each member of a family (rows) learns from each case (columns)."""
+    parts = min(cases, max(2, most, predictions // ENOUGH_HELD_BACK))
+    holders = min(most, parts, math.ceil(ENOUGH_HELD_BACK * parts / predictions))
+    learns = torch.ones(holders + 1, cases + validation, dtype=torch.bool)
+    learns[:, cases:] = False
+    if not validation and cases > 1:
+        learns[:holders] = (
+            torch.tensor(folds(range(cases), parts, seed)) != torch.arange(holders)[:, None]
+        )
+    return learns
+
+
+def _schedule(settings: EnsembleSettings, cases: int, predictions: int) -> Schedule:
+    batch_size = max(1, round(settings.batch_size * cases / predictions))
+    per_epoch = max(FEWEST_STEPS_PER_EPOCH, steps_for(1, cases, batch_size))
+    steps = math.ceil(
+        settings.epochs * per_epoch * min(1, math.sqrt(FULL_EPOCHS_UP_TO / predictions))
+    )
+    return Schedule(
+        steps=steps,
+        batch_size=batch_size,
+        learning_rate=settings.learning_rate,
+        weight_decay=settings.weight_decay,
+        anneal=True,
+        gradient_accumulation=settings.gradient_accumulation,
+        validate_every=math.ceil(steps / VALIDATIONS),
+        patience=settings.patience,
+    )
+
+
+def _parameter_groups(
+    model: ActivityLSTMForNextActivity, settings: EnsembleSettings
+) -> list[dict[str, Any]]:
+    special: dict[str, dict[str, float]] = {
+        "shared_gates": {"weight_decay": 0.0},
+        "word_embeddings": {
+            "lr": settings.learning_rate / float(model.network.word_scale),
+            "weight_decay": 0.0,
+        },
+    }
+    named = {name: p for name, p in model.network.named_parameters() if p.requires_grad}
+    groups = [{"params": [named.pop(name)], **special[name]} for name in special if name in named]
+    return [*groups, {"params": list(named.values())}]
+
+
+class Batches:
+    """The cases with their history codes worked out once, and the losses on batches of them."""
+
+    def __init__(
+        self, model: ActivityLSTMForNextActivity, cases: Sequence[Encoded], learns: Tensor
+    ) -> None:
+        self._model, self._cases = model, cases
+        self._learns = learns.to(model.device)
+        self._counts: dict[bytes, list[BackoffCounts]] = {}
+        self._codes: dict[int, Tensor] = {}
+        network = model.network
+        self._inputs = []
+        for case in cases:
+            inputs = {name: tensor.to(model.device) for name, tensor in case.inputs.items()}
+            self._inputs.append(
+                {"words": inputs["word_ids"], "mask": inputs["attention_mask"].bool()}
+            )
+            self._inputs[-1]["items"] = network.items(inputs["input_ids"], inputs["part_ids"])
+            if (clock := model.clock(inputs["start_times"][None], {})) is not None:
+                self._inputs[-1]["clock"] = clock[0]
+        for rows in by_length([len(case) for case in cases], positions=512):
+            codes = network.history_codes(self._collate(rows)["items"], {})
+            self._codes |= {
+                row: own[: len(cases[row])] for row, own in zip(rows, codes, strict=True)
+            }
+
+    def training_loss(self, indices: Tensor) -> Tensor:
+        rows = indices.tolist()
+        logits, log_seconds = self._score(rows)
+        losses = self._surprise(rows, logits)
+        if log_seconds is not None:
+            truth = torch.cat([self._cases[row].seconds for row in rows]).log1p().to(losses.device)
+            errors = (log_seconds - truth.nan_to_num()).abs() * truth.isfinite()
+            losses = losses + TIME_LOSS_WEIGHT * errors.sum(-1)
+        learns = self._learns_at(rows)
+        return (losses * learns).sum() / len(learns)
+
+    def held_back_loss(self, rows: list[int]) -> float:
+        unseen = ~self._learns_at(rows)
+        return float((self._surprise(rows, self._score(rows)[0]) * unseen / unseen.sum(0)).sum())
+
+    @torch.no_grad()
+    def held_back(self, rows: list[int]) -> list[HeldBack]:
+        logits, log_seconds = self._score(rows)
+        families, start, held = self._model.config.num_families, 0, []
+        for row in rows:
+            case, unseen = self._cases[row], ~self._learns[:, row]
+            own, start = slice(start, start + len(case)), start + len(case)
+            networks = logits[:, own].float().unflatten(0, (families, -1))[:, unseen].softmax(-1)
+            tables = self._counts_without(unseen)
+            counted = np.array([list(map(table.after, case.contexts)) for table in tables])
+            components = torch.cat([networks.mean(1).cpu(), torch.from_numpy(counted)])
+            held.append(HeldBack(case, components, tables[0]))
+            if log_seconds is not None:
+                seconds = log_seconds[unseen.repeat(families), own].mean(0).expm1().clamp(min=0)
+                medians = self._model.median_seconds.cpu()[case.inputs["input_ids"]]
+                held[-1].seconds = seconds.cpu(), medians
+        return held
+
+    def _counts_without(self, members: Tensor) -> list[BackoffCounts]:
+        """The counts of only what these members learnt from, then any of the source."""
+        learnt = self._learns[members].any(0).cpu().numpy()
+        if (key := learnt.tobytes()) not in self._counts:
+            rows = ngram_rows(self._cases[row] for row in np.flatnonzero(learnt))
+            own = BackoffCounts(rows, self._model.config.num_labels)
+            self._counts[key] = [own, *self._model.counts()[1:]]
+        return self._counts[key]
+
+    def _collate(self, rows: list[int]) -> dict[str, Tensor]:
+        return collate([self._inputs[row] for row in rows], self._model.device)
+
+    def _score(self, rows: list[int]) -> tuple[Tensor, Tensor | None]:
+        """Each member's logits (M, N, V) and log times (M, N, 2)."""
+        batch = self._collate(rows)
+        clock, mask = batch.get("clock"), batch["mask"]
+        if clock is not None and self._model.training:
+            clock = clock * (torch.rand_like(clock[:, :1, :1]) >= UNTIMED_SHARE)
+        codes = torch.cat([self._codes[row] for row in rows])
+        logits, corrections = self._model.network.score(
+            batch["items"], batch["words"], clock, codes, mask, {}
+        )
+        if clock is None:
+            return logits, None
+        return logits, self._model.median_seconds[batch["items"][mask][:, 0]].log1p() + corrections
+
+    def _surprise(self, rows: list[int], logits: Tensor) -> Tensor:
+        targets = torch.cat([self._cases[row].targets for row in rows]).to(logits.device)
+        losses = functional.cross_entropy(
+            logits.flatten(0, 1).float(),
+            targets.repeat(len(logits)),
+            ignore_index=-1,
+            reduction="none",
+        )
+        return losses.view(len(logits), -1)
+
+    def _learns_at(self, rows: list[int]) -> Tensor:
+        """Whether each member learns from each position (M, N)."""
+        at = [row for row in rows for _ in range(len(self._cases[row]))]
+        return self._learns[:, at].repeat(self._model.config.num_families, 1)

@@ -1,0 +1,62 @@
+"""What `--set` can change in each preset of the next-activity model."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+Rate = Annotated[float, Field(ge=0, lt=1)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    epochs: PositiveInt
+    # Predictions in a step, over all processes. The default preset rounds it to whole cases.
+    batch_size: PositiveInt
+    learning_rate: PositiveFloat
+    dropout: Rate
+    hidden_size: PositiveInt
+    word_size: PositiveInt
+    # What `--from` carries over.
+    layers: str
+    freeze_embeddings: bool = False
+    gradient_accumulation: PositiveInt = 1
+    # Validations with no gain before training stops.
+    patience: PositiveInt = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class PaperSettings(Settings):
+    window: PositiveInt = 50
+    # Without it, and without a validation split, all cases train for all epochs, as in the paper.
+    early_stopping: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class EnsembleSettings(Settings):
+    weight_decay: NonNegativeFloat = 0.3
+    # The most members that each hold back a fold of the cases. One more learns from them all.
+    folds: Annotated[int, Field(ge=1, le=10)] = 4
+    use_times: bool = True
+
+
+PRESETS: dict[str, Settings] = {
+    "default": EnsembleSettings(
+        epochs=20,
+        batch_size=256,
+        learning_rate=0.015,
+        dropout=0.4,
+        hidden_size=128,
+        word_size=64,
+        layers="embedding,lstm,output,counts",
+    ),
+    "paper": PaperSettings(
+        epochs=50,
+        batch_size=128,
+        learning_rate=0.001,
+        dropout=0.2,
+        hidden_size=256,
+        word_size=100,
+        layers="embedding,lstm1,lstm2",
+    ),
+}

@@ -1,0 +1,99 @@
+"""Model folders: saving one, and opening one from disk or the Hub."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from safetensors import SafetensorError
+from transformers.utils import cached_file
+
+from hf_surg.errors import UserError
+from hf_surg.training import RECORD_FILE, Record, Trained
+
+# Hashes of the examples that the model and its sources learnt from. It is never published.
+SEEN_FILE = "seen.local.json"
+
+ModelLike = str | Path | Trained
+
+
+class _Kind(NamedTuple):
+    task: str
+    pipeline_task: str
+    model: Any
+    processor: Any
+    pipeline: Any
+
+
+def _kind(model_type: str | None) -> _Kind:
+    # Imported here, so that activities do not wait for the vision libraries.
+    if model_type == "activity_lstm":
+        from hf_surg.activity import registration as activity
+
+        classes = activity.ActivityLSTMForNextActivity, activity.ActivityProcessor
+        return _Kind("activity", activity.TASK, *classes, activity.NextActivityPipeline)
+    from hf_surg.caption.configuration_daisi import TASK, DaisiConfig
+    from hf_surg.caption.modeling_daisi import DaisiForConditionalGeneration
+    from hf_surg.caption.pipeline_daisi import SurgicalInstructionPipeline
+    from hf_surg.caption.processing_daisi import DaisiProcessor
+
+    if model_type != DaisiConfig.model_type:
+        raise UserError(
+            f"Expected a model that `hf-surg train` made, found a {model_type!r} model."
+        )
+    return _Kind(
+        "instruction",
+        TASK,
+        DaisiForConditionalGeneration,
+        DaisiProcessor,
+        SurgicalInstructionPipeline,
+    )
+
+
+def save(trained: Trained, folder: Path) -> None:
+    """The weights, processor, code and record. `train` adds the card."""
+    trained.model.save_pretrained(folder)
+    trained.processor.save_pretrained(folder)
+    trained.record.save(folder)
+    (folder / SEEN_FILE).write_text(json.dumps(sorted(trained.seen)), encoding="utf-8")
+
+
+def load(model: ModelLike, **hub_options: Any) -> Trained:
+    """Open a folder or a Hub id with this package's code, never with the code that it carries."""
+    if isinstance(model, Trained):
+        return model
+    folder = Path(model).expanduser()
+    name = str(folder) if folder.exists() else str(model)
+    hub_id = isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
+    if not (folder / "config.json").is_file() and (folder.exists() or not hub_id):
+        raise UserError(
+            f"Expected {name} to be a folder that `hf-surg train` wrote, or a Hub id such as "
+            f"org/name, but {'it has no config.json' if folder.exists() else 'there is no such folder'}."
+        )
+    try:
+        config = json.loads(Path(cached_file(name, "config.json", **hub_options)).read_bytes())
+        kind = _kind(config.get("model_type"))
+        loaded = kind.model.from_pretrained(name, **hub_options)
+        processor = kind.processor.from_pretrained(name, **hub_options)
+        record_file = cached_file(
+            name, RECORD_FILE, _raise_exceptions_for_missing_entries=False, **hub_options
+        )
+    except (OSError, ValueError, SafetensorError) as error:
+        place = "the model in" if folder.exists() else "a folder or a Hub model named"
+        raise UserError(f"Could not open {place} {name}. {error}") from error
+    # `save_pretrained` alone writes no record.
+    bare = Record(kind.task, loaded.config.preset, seed=0, settings={})
+    record = Record.from_file(Path(record_file)) if record_file else bare
+    seen = json.loads((folder / SEEN_FILE).read_bytes()) if (folder / SEEN_FILE).is_file() else []
+    return Trained(loaded, processor, record, set(seen))
+
+
+def pipeline(
+    model: ModelLike, *, revision: str | None = None, token: str | None = None, **options: Any
+) -> Any:
+    """The `transformers` pipeline of a model. `options`, such as `device`, go to the pipeline."""
+    trained = load(model, revision=revision, token=token)
+    kind = _kind(trained.model.config.model_type)
+    return kind.pipeline(
+        model=trained.model, processor=trained.processor, task=kind.pipeline_task, **options
+    )

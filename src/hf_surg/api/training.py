@@ -1,0 +1,111 @@
+"""`train`: from data to a model folder, resumable and written once."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from hf_surg import data as hf_data
+from hf_surg.api import folders
+from hf_surg.data.schema import arrow_batches
+from hf_surg.errors import UserError
+from hf_surg.files import check_output_folder, replacing_folder
+from hf_surg.hub.cards import write_model_card
+from hf_surg.training import RECORD_FILE, Run, Trained
+
+
+def train(
+    data: Any,
+    out: str | Path | None = None,
+    *,
+    preset: str = "default",
+    embeddings: str | Path | None = None,
+    from_model: folders.ModelLike | None = None,
+    seed: int = 0,
+    settings: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+    tensorboard: str | Path | None = None,
+    format: str | None = None,
+    columns: Mapping[str, str] | None = None,
+    progress: bool = True,
+) -> Trained:
+    """Learn from the train split of `data` (a list mixes several), and save to `out` if given.
+
+    After a kill, the same call goes on from its last checkpoint.
+    """
+    folder = Path(out).expanduser().resolve() if out is not None else None
+    if folder:
+        Run().from_main(
+            lambda: check_output_folder(folder, marker=RECORD_FILE, overwrite=overwrite)
+        )
+    loaded = hf_data.load(data, format=format, columns=columns)
+    if "train" not in loaded.splits:
+        raise UserError(f"Expected a train split, found only: {', '.join(loaded.splits)}.")
+    splits = loaded.splits["train"], loaded.splits.get("validation")
+    options: dict[str, Any] = {"preset": preset, "settings": dict(settings or {})}
+    source = folders.load(from_model) if from_model is not None else None
+    knowledge: dict[str, Any] = {}
+    if loaded.task == "activity":
+        from hf_surg.activity import recipe as activity_recipe
+        from hf_surg.embeddings import load_vectors
+
+        recipe: Any = activity_recipe
+        words = activity_recipe.words_of(splits[0]) if embeddings else []
+        knowledge = {
+            "source": source,
+            "vectors": load_vectors(embeddings, words) if embeddings else None,
+        }
+    elif embeddings or source:
+        raise UserError("--embeddings and --from are for activities, and this data holds images.")
+    else:
+        from hf_surg.caption import recipe as caption_recipe
+
+        recipe = caption_recipe
+
+    work = folder.with_name(f".{folder.name}.checkpoints") if folder else None
+    run = Run(
+        seed=seed,
+        progress=progress,
+        checkpoints=work / _run_key(splits, {**options, "seed": seed}, knowledge) if work else None,
+        tensorboard=Path(tensorboard) if tensorboard else None,
+    )
+    trained: Trained = recipe.train(*splits, run=run, **options, **knowledge)
+    trained.record.datasets = [asdict(origin) for origin in loaded.origins]
+    trained.seen = set(source.seen if source else ()).union(
+        *(hf_data.fingerprints(split) for split in splits if split is not None)
+    )
+
+    def write(folder: Path, work: Path) -> None:
+        check_output_folder(folder, marker=RECORD_FILE, overwrite=overwrite)
+        with replacing_folder(folder) as draft:
+            folders.save(trained, draft)
+            write_model_card(trained, draft)
+        shutil.rmtree(work, ignore_errors=True)
+
+    if folder and work:
+        run.from_main(lambda: write(folder, work))
+    return trained
+
+
+def _run_key(splits: Any, options: Mapping[str, Any], knowledge: Mapping[str, Any]) -> str:
+    """A checkpoint is resumed only by a run with the same data, options, vectors and source."""
+    key = hashlib.sha256()
+
+    def add(value: Any) -> None:
+        key.update(json.dumps(value, sort_keys=True, default=str).encode())
+
+    add(options)
+    for split in filter(None, splits):
+        add(hf_data.fingerprints(split))
+        for batch in arrow_batches(
+            split.select_columns(sorted(set(split.column_names) - {"image"}))
+        ):
+            add(batch.to_pylist())
+    if vectors := knowledge.get("vectors"):
+        add({word: vector.tolist() for word, vector in vectors.vectors.items()})
+    if source := knowledge.get("source"):
+        add(asdict(source.record))
+    return key.hexdigest()[:16]

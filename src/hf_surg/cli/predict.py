@@ -1,0 +1,47 @@
+"""`hf-surg predict`."""
+
+from typing import Annotated
+
+import typer
+
+from hf_surg.cli import options
+from hf_surg.cli.printing import print_json, print_predictions
+
+
+def predict(
+    model: Annotated[str, typer.Argument(help="A model's folder or Hub id.")],
+    inputs: Annotated[
+        list[str],
+        typer.Argument(
+            help="The activities so far, or files of cases; or images, folders and videos."
+        ),
+    ],
+    top_k: Annotated[int, typer.Option(min=1, help="How many answers to give.")] = 5,
+    precision: Annotated[
+        float | None, typer.Option(help="Activities: abstain unless this sure, such as 0.95.")
+    ] = None,
+    procedure: Annotated[
+        str | None, typer.Option(help="Images: answer within this training procedure.")
+    ] = None,
+    abstain: Annotated[
+        bool, typer.Option(help="Images: refuse one that is unlike the training images.")
+    ] = True,
+    every: Annotated[float, typer.Option(help="Videos: seconds between frames.")] = 1.0,
+    format: options.Format = None,
+    columns: options.Columns = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Predict the next activity, or write the instruction for each image."""
+    from hf_surg import api
+
+    asked = {"precision": precision, "procedure": procedure, "abstain": None if abstain else False}
+    results = api.predict(
+        model,
+        inputs,
+        top_k=top_k,
+        every=every,
+        format=format,
+        columns=options.parse_settings(columns),
+        **{name: value for name, value in asked.items() if value is not None},
+    )
+    (print_json if as_json else print_predictions)(results)
