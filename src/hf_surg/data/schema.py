@@ -6,9 +6,11 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, TypedDict
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import regex
 from datasets import Dataset, DatasetInfo, Features, Image, List, Value
 
@@ -88,6 +90,7 @@ class Case(TypedDict):
     procedure: str | None
     site: str | None
     activities: list[Activity]
+    split: NotRequired[str | None]
 
 
 def words(text: str) -> list[str]:
@@ -137,11 +140,14 @@ def image_bytes(dataset: Dataset) -> Iterator[bytes]:
     """Each row's encoded image."""
     for batch in arrow_batches(dataset.select_columns("image")):
         for image in batch["image"].to_pylist():
-            if image["bytes"] is None:
-                with open(image["path"], "rb") as file:
-                    yield file.read()
-            else:
-                yield image["bytes"]
+            yield image["bytes"] or Path(image["path"]).read_bytes()
+
+
+def image_names(dataset: Dataset) -> list[str]:
+    """Each row's anonymous file name."""
+    batches = arrow_batches(dataset.select_columns("image"))
+    paths = (pc.struct_field(batch["image"], "path").to_pylist() for batch in batches)
+    return [name or "" for names in paths for name in names]
 
 
 def digest(content: bytes) -> str:

@@ -33,6 +33,11 @@ def _shuffled(groups: Sequence[Hashable], seed: int) -> list[Hashable]:
     return distinct
 
 
+def check_fraction(fraction: float) -> None:
+    if not 0 <= fraction < 1:
+        raise UserError(f"Expected to hold back a fraction from 0 to below 1, found {fraction}.")
+
+
 def hold_back(
     groups: Sequence[Hashable],
     fraction: float,
@@ -44,8 +49,7 @@ def hold_back(
 
     A fraction above 0 holds back at least one group, and never all. Each stratum gives its share.
     """
-    if not 0 <= fraction < 1:
-        raise UserError(f"Expected a fraction from 0 up to but not including 1, found {fraction}.")
+    check_fraction(fraction)
     order = _shuffled(groups, seed)
     count = min(max(round(fraction * len(order)), 1), len(order) - 1) if fraction else 0
     if strata is not None:

@@ -21,7 +21,7 @@ _SCHEMA = INSTRUCTION_FEATURES.arrow_schema
 def batched_rows(rows: Iterable[dict[str, Any]]) -> Iterator[pa.Table]:
     batch, size = [], 0
     for row in rows:
-        batch.append(row)
+        batch.append({name: row[name] for name in _SCHEMA.names})
         size += len(row["image"]["bytes"])
         if size > BATCH_BYTES:
             yield pa.Table.from_pylist(batch, schema=_SCHEMA)

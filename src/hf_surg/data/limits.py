@@ -1,0 +1,8 @@
+"""What is refused as too large. docs/data.md lists the same figures."""
+
+MAX_PIXELS = 80_000_000
+MAX_FIELD_CHARACTERS = 10_000
+MAX_LINE_BYTES = 8 * 2**20
+MAX_NESTING = 64
+# For what is read in one piece: an image, a JSON or XML document, an unpacked workbook.
+MAX_DOCUMENT_BYTES = 512 * 2**20

@@ -1,0 +1,106 @@
+"""One way in for every kind of source."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from datasets import Dataset
+
+from hf_surg.data import readers
+from hf_surg.data.images import IMAGE_SUFFIXES
+from hf_surg.data.mixing import cases_of, mix
+from hf_surg.data.prepared import is_prepared, read_prepared
+from hf_surg.data.readers.hub import read_hub
+from hf_surg.data.readers.in_memory import read_datasets
+from hf_surg.data.readers.request import Request
+from hf_surg.data.schema import OWN_DATA, Case, Data
+from hf_surg.errors import UserError
+
+Source = str | os.PathLike[str] | Dataset | Mapping[str, Dataset] | Data
+Sources = Source | Iterable[Source]
+
+
+def _is_hub_id(name: str) -> bool:
+    """Shaped like owner/name, and not like a slip in a local path: asking would send it out."""
+    return (
+        re.fullmatch(r"\w[\w-]*/\w[\w.-]*", name, re.ASCII) is not None
+        and Path(name).suffix.lower() not in (*readers.SUFFIXES, *IMAGE_SUFFIXES, ".zip")
+        and not Path(name).parent.exists()
+    )
+
+
+def _read_named(source: str | os.PathLike[str], request: Request) -> Data:
+    name, config = os.fspath(source), None
+    if not os.path.exists(os.path.expanduser(name)) and ":" in name[2:]:  # noqa: PTH110, PTH111
+        name, _, config = name.rpartition(":")
+    path = Path(os.path.expanduser(name))  # noqa: PTH111
+    if name and is_prepared(path):
+        return read_prepared(path, config)
+    if name and path.exists():
+        if config is not None:
+            raise UserError(
+                f"Expected a prepared folder before ':{config}', but {path} is not one. "
+                "Run hf-surg prepare on it first."
+            )
+        return readers.read_path(path, request)
+    if isinstance(source, str) and _is_hub_id(name):
+        return read_hub(name, config, request)
+    raise UserError(
+        f"Expected a file, a folder or a Hub id such as owner/name, but found nothing at "
+        f"{os.fspath(source)!r}. Check the path."
+    )
+
+
+def _read(source: Source, request: Request) -> Data:
+    if isinstance(source, Data):
+        return source
+    if isinstance(source, str | os.PathLike):
+        return _read_named(source, request)
+    if isinstance(source, Dataset | Mapping):
+        return read_datasets(source, OWN_DATA, request)
+    raise UserError(
+        f"Expected a path, a Hub id, a Dataset or a DatasetDict, but found {type(source).__name__}."
+    )
+
+
+def read_sources(
+    sources: Sources, format: str | None, columns: Mapping[str, str] | None
+) -> list[Data]:
+    one = isinstance(sources, str | os.PathLike | Dataset | Mapping | Data)
+    listed = [sources] if one or not isinstance(sources, Iterable) else list(sources)
+    if not listed:
+        raise UserError("Expected at least one source of data, but found none.")
+    # A file named twice is read once.
+    unique = {
+        Path(source).resolve() if isinstance(source, str | os.PathLike) else id(source): source
+        for source in listed
+    }
+    return [
+        _read(source, Request(format, dict(columns or {}), file_may_be_case=len(unique) > 1))
+        for source in unique.values()
+    ]
+
+
+def load(
+    sources: Sources, *, format: str | None = None, columns: Mapping[str, str] | None = None
+) -> Data:
+    """Read Hub ids, prepared folders (either may end in :CONFIG), raw files or datasets.
+
+    `format` overrides what is recognised from the files. `columns` maps our names to their headers.
+    """
+    return mix(read_sources(sources, format, columns))
+
+
+def read_cases(
+    source: Source, *, format: str | None = None, columns: Mapping[str, str] | None = None
+) -> list[Case]:
+    """The cases in any source of activities. A file with no case column is one case."""
+    data = _read(source, Request(format, dict(columns or {}), file_may_be_case=True))
+    if data.task != "activity":
+        raise UserError(f"Expected activities in {source}, but found images with instructions.")
+    cases = cases_of(replace(data, has_splits=False))
+    for case in cases:
+        del case["split"]
+    return cases

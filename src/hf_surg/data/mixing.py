@@ -1,0 +1,103 @@
+"""Cases, and whole sources, joined into one `Data`."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from datasets import concatenate_datasets
+
+from hf_surg.data.schema import SPLITS, Case, Data, Origin, case_dataset, original_id
+from hf_surg.data.table import spellings
+from hf_surg.data.text import some
+from hf_surg.errors import UserError
+
+
+def cases_of(data: Data) -> list[Case]:
+    return [
+        {**case, "split": name if data.has_splits else None}
+        for name, dataset in data.splits.items()
+        for case in dataset.to_list()
+    ]
+
+
+def _spell_alike(cases: Sequence[Case]) -> None:
+    steps = [step for case in cases for step in case["activities"]]
+    labels = spellings(Counter(step["label"] for step in steps))
+    for step in steps:
+        step["label"] = labels[step["label"]]
+    for column in ("procedure", "site"):
+        names = spellings(Counter(name for case in cases if (name := case[column])))
+        for case in cases:
+            case[column] = names.get(case[column] or "")
+
+
+def _tell_apart(cases: Sequence[Case], notes: list[str]) -> None:
+    taken, shared = {case["case_id"] for case in cases}, []
+    seen: Counter[str] = Counter()
+    for case in cases:
+        name = case["case_id"]
+        seen[name] += 1
+        if seen[name] > 1:
+            while (renamed := f"{original_id(name)} #{seen[name]}") in taken:
+                seen[name] += 1
+            case["case_id"] = renamed
+            taken.add(renamed)
+            shared.append(name)
+    if shared:
+        notes.append(
+            f"Cases from different files, procedures or sites share an id ({some(shared)}). "
+            'They stay separate cases; the later ones end in "#2" and so on.'
+        )
+
+
+def refuse_shared_cases(cases: Sequence[Case], *, same_source: bool) -> None:
+    """In one source an id, procedure and site make a case; across sources, its content too."""
+    split_of: dict[object, str] = {}
+    for case in cases:
+        if (split := case.get("split")) is None:
+            continue
+        labels = () if same_source else tuple(step["label"] for step in case["activities"])
+        key = (case["case_id"], case["procedure"], case["site"], labels)
+        if split_of.setdefault(key, split) != split:
+            raise UserError(
+                f"Expected each case to lie in one split, but found {case['case_id']!r} in "
+                f"{split_of[key]} and {split}. Remove it from one, or give different cases "
+                "different ids."
+            )
+
+
+def case_data(cases: Sequence[Case], origins: list[Origin], notes: list[str]) -> Data:
+    if not any(case["activities"] for case in cases):
+        raise UserError("Expected at least one activity, but found none. Check the files.")
+    if empty := [case["case_id"] for case in cases if not case["activities"]]:
+        notes.append(f"Cases with no activity were left out: {some(empty)}.")
+        cases = [case for case in cases if case["activities"]]
+    _spell_alike(cases)
+    refuse_shared_cases(cases, same_source=False)
+    _tell_apart(cases, notes)
+    groups = {name: [c for c in cases if (c.get("split") or "train") == name] for name in SPLITS}
+    splits = {name: case_dataset(group) for name, group in groups.items() if group}
+    has_splits = any(case.get("split") for case in cases)
+    return Data("activity", splits, origins, has_splits, list(dict.fromkeys(notes)))
+
+
+def mix(parts: Sequence[Data]) -> Data:
+    """Several sources as one. Those with no splits join "train"."""
+    if len(parts) == 1:
+        return parts[0]
+    if len({part.task for part in parts}) > 1:
+        raise UserError(
+            "Expected data for one task, but found both activities and images. "
+            "Give them to separate commands."
+        )
+    origins = list(dict.fromkeys(origin for part in parts for origin in part.origins))
+    notes = list(dict.fromkeys(note for part in parts for note in part.notes))
+    has_splits = any(part.has_splits for part in parts)
+    if parts[0].task == "activity":
+        cases = [case for part in parts for case in cases_of(part)]
+        for case in cases if has_splits else ():
+            case["split"] = case["split"] or "train"
+        return case_data(cases, origins, notes)
+    groups = {name: [part.splits[name] for part in parts if name in part.splits] for name in SPLITS}
+    splits = {name: concatenate_datasets(group) for name, group in groups.items() if group}
+    file_names = {key: name for part in parts for key, name in part.file_names.items()}
+    return Data("instruction", splits, origins, has_splits, notes, file_names)

@@ -1,0 +1,133 @@
+"""Recognise the format of a file or folder, and read it. Each format has a module here."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from hf_surg.data.images import list_images
+from hf_surg.data.mixing import case_data, refuse_shared_cases
+from hf_surg.data.pictures import Picture, picture_data
+from hf_surg.data.readers import event_table, image_folder
+from hf_surg.data.readers.request import Format, Request
+from hf_surg.data.schema import Case, Data
+from hf_surg.data.splits import known_split
+from hf_surg.data.table_files import peek
+from hf_surg.data.text import files_under, natural_key, some
+from hf_surg.errors import UserError
+
+# The first that claims a file reads it.
+FORMATS = {
+    format.name: format
+    for format in (
+        image_folder.FORMAT,
+        *event_table.FORMATS,
+    )
+}
+SUFFIXES = tuple(dict.fromkeys(suffix for f in FORMATS.values() for suffix in f.suffixes))
+_NOT_DATA = ("readme", "license", "licence", "requirements", "changelog")
+
+
+def _chosen(request: Request) -> Format | None:
+    if request.format is None and request.columns.keys() & {"file_name", "text", "captions"}:
+        return image_folder.FORMAT
+    if request.format is not None and request.format not in FORMATS:
+        raise UserError(
+            f"Expected --format to be one of {', '.join(FORMATS)}, but found {request.format!r}."
+        )
+    return FORMATS.get(request.format or "")
+
+
+def _claims(format: Format, path: Path, head: str) -> bool:
+    return path.suffix.lower() in format.suffixes and format.claims(path, head)
+
+
+def _recognise(path: Path) -> Format | None:
+    head = peek(path)
+    return next((format for format in FORMATS.values() if _claims(format, path, head)), None)
+
+
+def _plan_folder(folder: Path, request: Request) -> dict[Path, Format]:
+    files = [
+        path
+        for path in files_under(folder)
+        if path.suffix.lower() in SUFFIXES and not any(w in path.stem.lower() for w in _NOT_DATA)
+    ]
+    if chosen := _chosen(request):
+        fitting = [path for path in files if path.suffix.lower() in chosen.suffixes]
+        claimed = [path for path in fitting if chosen.claims(path, peek(path))]
+        return dict.fromkeys(claimed or fitting, chosen)
+    plan = {path: format for path in files if (format := _recognise(path))}
+    layouts = {format.name: format for format in plan.values() if format.whole_folder}
+    if any(path.parent == folder and f is image_folder.FORMAT for path, f in plan.items()):
+        layouts = {"images": image_folder.FORMAT}
+    if len(layouts) > 1:
+        raise UserError(
+            f"{folder}: expected one dataset, but found {' and '.join(layouts)}. "
+            "Name a subfolder, or pass --format."
+        )
+    if not layouts:
+        return plan
+    if others := [str(p.relative_to(folder)) for p, f in plan.items() if f.name not in layouts]:
+        request.notes.append(
+            f"Read as {some(list(layouts))}, and so not as data: {some(others, 3)}."
+        )
+    return {path: format for path, format in plan.items() if format.name in layouts}
+
+
+def _plan(path: Path, request: Request) -> dict[Path, Format]:
+    if path.is_dir():
+        plan = _plan_folder(path, request)
+    else:
+        format = _chosen(request) or _recognise(path)
+        plan = {path: format} if format else {}
+    if not plan:
+        images = path.is_dir() and list_images(path)
+        raise UserError(
+            f"{path}: expected metadata.csv or metadata.jsonl, with the columns file_name and "
+            "text, but found only images. Add one."
+            if images
+            else f"{path}: expected data in files ending in {', '.join(SUFFIXES)}, but found none. "
+            "Save it as one of these, or pass --format."
+        )
+    return plan
+
+
+def _note_unlisted(pictures: list[Picture], request: Request) -> None:
+    listed = {picture.source for picture in pictures if isinstance(picture.source, Path)}
+    unlisted = [path for path in list_images(request.root) if path.resolve() not in listed]
+    if listed and unlisted:
+        names = [str(path.relative_to(request.root)) for path in unlisted]
+        request.notes.append(
+            f"Images with no instruction, left out: {len(names)} ({some(names, 3)})."
+        )
+
+
+def _read_path(path: Path, request: Request) -> Data:
+    plan = _plan(path, request)
+    request.file_may_be_case |= path.is_dir()
+    items: list[Any] = []
+    for file, format in plan.items():
+        # In a folder, train.csv and test/ say which split their rows are in.
+        split = request.split_of(file) or (known_split(file.stem) if path.is_dir() else None)
+        for item in format.read(file, request):
+            if isinstance(item, Picture):
+                item.split = item.split or split
+            else:
+                item["split"] = item.get("split") or split
+            items.append(item)
+    origins = list(dict.fromkeys(format.origin for format in plan.values()))
+    if not items:
+        raise UserError(f"{path}: expected activities or images, but found none.")
+    if isinstance(items[0], Picture):
+        _note_unlisted(items, request)
+        return picture_data(items, origins[0], request.notes)
+    cases: list[Case] = sorted(items, key=lambda case: natural_key(case["case_id"]))
+    refuse_shared_cases(cases, same_source=True)
+    return case_data(cases, origins, request.notes)
+
+
+def read_path(path: Path, request: Request) -> Data:
+    try:
+        return _read_path(path, replace(request, root=path if path.is_dir() else path.parent))
+    except OSError as error:
+        raise UserError(f"Could not read {error.filename or path}: {error}.") from error

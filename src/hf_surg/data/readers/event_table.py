@@ -1,0 +1,105 @@
+"""People's own tables of activities: CSV, TSV, Excel, JSON Lines or Parquet."""
+
+from pathlib import Path
+from typing import Any
+
+from hf_surg.data.event_columns import EVENT_COLUMNS, action, content_columns, layout_of
+from hf_surg.data.events import EventTable, case_rows
+from hf_surg.data.readers.request import Format, Request, expecting
+from hf_surg.data.schema import ELEMENTS, Activity, Case, activity
+from hf_surg.data.table import Names, Table
+from hf_surg.data.table_files import TABLE_SUFFIXES, cell_text, read_tables
+from hf_surg.data.text import parse_json, some, tidy
+from hf_surg.errors import UserError
+
+_PER_FRAME = {"frames": True, "events": False}
+_CONTENT = {"activity", "hand", "verb", "instrument", "structure"}
+
+
+def _listed_activity(step: Any) -> Activity:
+    if not isinstance(step, dict):
+        step = {"label": step}
+    actions = [
+        action(one.get("hand"), *(one.get(name) or "" for name in ELEMENTS))
+        for one in step.get("actions") or ()
+    ]
+    start, end = (None if step.get(key) is None else float(step[key]) for key in ("start", "end"))
+    label = tidy(cell_text(step.get("label")))
+    if not label and not actions:
+        raise UserError("expected each activity to have a label, but found a blank. Fill it in.")
+    result = activity(actions, start, end)
+    result["label"] = label or result["label"]
+    return result
+
+
+def _listed_cases(table: Table, default_id: str) -> list[Case]:
+    """A row per case, with its activities in a list, as in a prepared dataset."""
+
+    def parse(cell: str) -> list[Activity]:
+        steps = parse_json(cell or "[]", "the cell")
+        if not isinstance(steps, list):
+            raise UserError(f"expected a list of activities, but found {cell[:80]!r}.")
+        return [_listed_activity(step) for step in steps]
+
+    with expecting(table.path, "activities with label, start, end and actions"):
+        lists = table.parse("activities", parse)
+    return [
+        {**case, "activities": lists[row]}
+        for case, rows in case_rows(table, default_id)
+        for row in rows
+    ]
+
+
+def _is_listed(table: Table) -> bool:
+    return "activities" in table and any(v[:1] == "[" for v in table.columns["activities"].values)
+
+
+def table_cases(table: Table, default_id: str, request: Request) -> list[Case]:
+    if _is_listed(table):
+        return _listed_cases(table, default_id)
+    layout = layout_of(table, plain_was_chosen="activity" in request.columns)
+    if layout is None:
+        raise table.missing(
+            "a column activity, or left_verb, left_instrument, left_structure, right_verb, "
+            "right_instrument and right_structure",
+            "activity",
+        )
+    if not len(table):
+        return []
+    unused = _CONTENT - set(content_columns(table, layout))
+    used = {header for name, header in table.headers.items() if name not in unused}
+    if ignored := [header for header in table.found if header not in used]:
+        request.notes.append(f"Columns not used: {some(ignored, 10)}.")
+    per_frame = _PER_FRAME.get(request.format or "")
+    return EventTable(table, layout, request.notes, per_frame).cases(default_id)
+
+
+def require_case_column(table: Table, request: Request) -> None:
+    if "case_id" in table or not layout_of(table):
+        return
+    if not request.file_may_be_case:
+        raise table.missing("a column case_id (or a folder with a file per case)", "case_id")
+    request.notes.append(
+        "With no case column, each file or sheet is a case, and gives it its name."
+    )
+
+
+def read(path: Path, request: Request) -> list[Case]:
+    tables = read_tables(path, Names(EVENT_COLUMNS, request.columns))
+    usable = [table for table in tables if layout_of(table) or _is_listed(table)] or tables[:1]
+    # Beside sheets that name their cases, one that does not is a legend.
+    usable = [table for table in usable if "case_id" in table] or usable
+    if skipped := [t.sheet or "" for t in tables if t.found and not any(t is u for u in usable)]:
+        request.notes.append(f"Sheets with no cases, not read: {some(skipped)}.")
+    request.file_may_be_case |= len(usable) > 1
+    cases = []
+    for table in usable:
+        require_case_column(table, request)
+        name = table.sheet if table.sheet and len(usable) > 1 else path.stem
+        cases += table_cases(table, name, request)
+    if not cases:
+        raise UserError(f"{path}: expected rows of activities below the header, but found none.")
+    return cases
+
+
+FORMATS = [Format(name, lambda *_: True, read, TABLE_SUFFIXES) for name in ("table", *_PER_FRAME)]

@@ -1,0 +1,114 @@
+"""A `Dataset` or `DatasetDict`: in one of our schemas, an event table, or images with text."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+from datasets import ClassLabel, Dataset, Features, Image
+
+from hf_surg.data.event_columns import EVENT_COLUMNS
+from hf_surg.data.mixing import case_data, refuse_shared_cases
+from hf_surg.data.pictures import Picture, picture_data
+from hf_surg.data.readers.event_table import require_case_column, table_cases
+from hf_surg.data.readers.image_folder import image_columns, table_pictures
+from hf_surg.data.readers.request import Request
+from hf_surg.data.schema import (
+    ACTIVITY_FEATURES,
+    OWN_DATA,
+    Case,
+    Data,
+    Origin,
+    arrow_batches,
+    fingerprints,
+    image_names,
+)
+from hf_surg.data.splits import split_name
+from hf_surg.data.table import Names, Table
+from hf_surg.data.table_files import table_from_arrow
+from hf_surg.errors import UserError
+
+
+def _table(rows: pa.Table, features: Features, split: str | None, names: Names) -> Table:
+    where = Path(f"the {split} split" if split else "the dataset")
+    table = table_from_arrow(where, rows.column_names, rows.to_batches(4096), names)
+    for name, column in table.columns.items():
+        if isinstance(feature := features.get(table.headers[name]), ClassLabel):
+            labels = dict(zip(map(str, range(feature.num_classes)), feature.names, strict=True))
+            column.values = [labels.get(value, "") for value in column.values]
+    return table
+
+
+def _cases(dataset: Dataset, split: str | None, request: Request) -> list[Case]:
+    if dataset.features == ACTIVITY_FEATURES:
+        cases = dataset.to_list()
+    else:
+        rows = dataset.with_format("arrow")[:]
+        table = _table(rows, dataset.features, split, Names(EVENT_COLUMNS, request.columns))
+        require_case_column(table, request)
+        cases = table_cases(table, "case", request)
+    return [{**case, "split": split or case.get("split")} for case in cases]
+
+
+def _image_column(dataset: Dataset) -> str | None:
+    return next((name for name, kind in dataset.features.items() if isinstance(kind, Image)), None)
+
+
+def _pictures(
+    dataset: Dataset, split: str | None, request: Request, follow_paths: bool
+) -> Iterator[Picture]:
+    column = _image_column(dataset)
+    others = [name for name in dataset.column_names if name not in (column, "file_name")]
+    if not others:
+        raise UserError("Expected a column text or captions beside the images, but found none.")
+    text = dataset.select_columns(others).with_format("arrow")[:]
+    # Numbering the rows keeps one with no text from being dropped as empty.
+    text = text.append_column("file_name", [[f"image {row + 1}" for row in range(len(dataset))]])
+    pictures = table_pictures(_table(text, dataset.features, split, image_columns(request)))
+    batches = arrow_batches(dataset.select_columns(column), 8)
+    images = (image or {} for batch in batches for image in batch[column].to_pylist())
+    for picture, image in zip(pictures, images, strict=True):
+        path = Path(image["path"]) if image.get("path") and follow_paths else None
+        yield replace(
+            picture,
+            name=image.get("path") or picture.name,
+            source=image.get("bytes") or path,
+            split=split or picture.split,
+        )
+
+
+def read_datasets(
+    source: Dataset | Mapping[str, Dataset],
+    origin: Origin,
+    request: Request,
+    *,
+    follow_paths: bool = True,
+) -> Data:
+    """`follow_paths` is off for what came from a file, which may not name other files."""
+    named = [(None, source)] if isinstance(source, Dataset) else list(source.items())
+    if not named or not all(isinstance(dataset, Dataset) for _, dataset in named):
+        raise UserError("Expected a Dataset for each split, but found something else.")
+    parts = [(name and split_name(str(name)), dataset) for name, dataset in named if len(dataset)]
+    if parts and _image_column(parts[0][1]):
+        pictures = (
+            p for split, part in parts for p in _pictures(part, split, request, follow_paths)
+        )
+        return picture_data(pictures, origin, request.notes)
+    cases = [case for split, dataset in parts for case in _cases(dataset, split, request)]
+    refuse_shared_cases(cases, same_source=True)
+    return case_data(cases, [origin], request.notes)
+
+
+def _is_anonymous(dataset: Dataset) -> bool:
+    """Only cleaning names an image after its content."""
+    stems = [re.split("[-.]", name)[0] for name in image_names(dataset)]
+    return all(map(len, stems)) and stems == fingerprints(dataset)
+
+
+def anonymous(data: Data) -> Data:
+    """A `Data` that was put together by hand, with its images cleaned like any others."""
+    if data.task == "activity" or all(map(_is_anonymous, data.splits.values())):
+        return data
+    cleaned = read_datasets(data.splits, OWN_DATA, Request())
+    return replace(data, splits=cleaned.splits, file_names=cleaned.file_names)

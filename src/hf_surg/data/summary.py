@@ -1,0 +1,146 @@
+"""What was read, to be checked at a glance."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import asdict, dataclass, field
+from statistics import median
+from typing import Any
+
+from hf_surg.data.schema import ELEMENTS, Data, Origin, Task, column_values, words
+from hf_surg.data.text import some
+
+RARE = 2  # A label seen this often, or less, is rare.
+_LONGEST_COMPARED = 80
+_MOST_PAIRS = 20
+
+
+@dataclass
+class Summary:
+    task: Task
+    origins: list[Origin]
+    splits: dict[str, int]  # Cases or images.
+    items: int  # Activities or instructions.
+    distinct: int
+    lengths: tuple[int, float, int]  # Least, median, most: activities a case, words an instruction.
+    vocabulary: dict[str, int]
+    groups: dict[str, list[str]]  # The procedures, and the sites or disciplines.
+    commonest: list[tuple[str, int]]
+    rare: list[str]
+    misspellings: list[tuple[str, str]]  # The rarer spelling, then the commoner.
+    notes: list[str]
+    configs: list[str] = field(default_factory=list)
+    out: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __str__(self) -> str:
+        rows, items, unit, labels = (
+            ("Cases", "Activities", "a case", "labels")
+            if self.task == "activity"
+            else ("Images", "Instructions", "words each", "words")
+        )
+        least, middle, most = self.lengths
+        splits = ", ".join(f"{name} {count:,}" for name, count in self.splits.items())
+        lines = {
+            "Source": ", ".join(origin.name for origin in self.origins),
+            rows: f"{sum(self.splits.values()):,} ({splits})",
+            items: f"{self.items:,}, {self.distinct:,} distinct; "
+            f"{least} to {most} {unit}, median {middle:g}",
+            "Vocabulary": ", ".join(f"{n:,} {name}" for name, n in self.vocabulary.items()),
+            **{k.capitalize(): v and f"{len(v)}: {some(v, 4, 30)}" for k, v in self.groups.items()},
+            "Configs": some(self.configs, 6, 50),
+            "Commonest": ", ".join(f"{text!r} {count:,}" for text, count in self.commonest),
+            f"Rare {labels}": self.rare
+            and f"{len(self.rare):,} seen once or twice: {some([*map(repr, self.rare)], 3)}",
+            "Misspelt?": "\n".join(f"{rare!r} and {usual!r}" for rare, usual in self.misspellings),
+            "Notes": "\n".join(self.notes),
+            "Written to": self.out,
+        }
+        indent = "\n" + " " * 14
+        return "\n".join(
+            f"{name:<14}{str(text).replace(chr(10), indent)}"
+            for name, text in lines.items()
+            if text
+        )
+
+
+def _one_slip_apart(one: str, other: str) -> bool:
+    """For texts that are the same once a letter is left out of either, or both."""
+    if len(one) != len(other):
+        return True
+    wrong = [i for i in range(len(one)) if one[i] != other[i]]
+    return len(wrong) < 2 or (wrong == [wrong[0], wrong[0] + 1] and sorted(one) == sorted(other))
+
+
+def likely_misspellings(counts: Counter[str]) -> list[tuple[str, str]]:
+    """Pairs that differ by a slip of one letter, or only in spacing and punctuation.
+
+    Texts meet through their forms with one letter left out, so not every pair is compared.
+    """
+    similar: dict[tuple[str, ...], list[str]] = defaultdict(list)
+    pairs: dict[str, str] = {}
+    for text in sorted(counts, key=lambda text: (-counts[text], text)):
+        letters = "".join(words(text))
+        if not 0 < len(letters) <= _LONGEST_COMPARED:
+            continue
+        forms = {letters}
+        if len(letters) >= 4:
+            forms |= {letters[:i] + letters[i + 1 :] for i in range(len(letters))}
+        # "Step 1" and "step 2", or "arm A" and "arm B", differ on purpose.
+        marks = [word for word in words(text) if len(word) == 1 and word.isascii()]
+        marks = [*filter(str.isalpha, marks), *re.findall(r"\d+", text)]
+        for form in sorted(forms):
+            earlier = similar[(form, *marks)]
+            if earlier and _one_slip_apart(letters, "".join(words(earlier[0]))):
+                pairs.setdefault(text, earlier[0])
+            earlier.append(text)
+    return sorted(pairs.items(), key=lambda pair: counts[pair[0]] / counts[pair[1]])
+
+
+def summarise(data: Data) -> Summary:
+    def column(name: str) -> list[Any]:
+        return [value for split in data.splits.values() for value in column_values(split, name)]
+
+    is_activity = data.task == "activity"
+    names = ("procedure", "site" if is_activity else "discipline")
+    groups = {f"{name}s": Counter(filter(None, column(name))) for name in names}
+    if is_activity:
+        cases = column("activities")
+        texts = Counter(step["label"] for steps in cases for step in steps)
+        lengths = [len(steps) for steps in cases]
+        actions = [action for steps in cases for step in steps for action in step["actions"]]
+        terms = {f"{name}s": Counter(action[name] for action in actions) for name in ELEMENTS}
+        terms = terms if actions else {}
+    else:
+        texts = Counter(caption for captions in column("captions") for caption in captions)
+        lengths = [len(words(text)) for text in texts.elements()]
+        terms = {}
+    vocabulary = Counter(word for text in texts.elements() for word in words(text))
+    counted = texts if is_activity else vocabulary
+    if is_activity:
+        pairs = [p for c in terms.values() or [texts] for p in likely_misspellings(c)]
+    else:  # Prose is full of near neighbours, so only a rare word beside a common one counts.
+        pairs = [
+            (rare, usual)
+            for rare, usual in likely_misspellings(vocabulary)
+            if vocabulary[rare] <= RARE <= vocabulary[usual] / 5
+            and len(usual) > 5
+            and rare[:-1] not in usual[: len(rare)]
+            and not rare.startswith(usual)
+        ]
+    pairs += [pair for counts in groups.values() for pair in likely_misspellings(counts)]
+    return Summary(
+        task=data.task,
+        origins=data.origins,
+        splits={name: len(dataset) for name, dataset in data.splits.items()},
+        items=texts.total(),
+        distinct=len(texts),
+        lengths=(min(lengths), median(lengths), max(lengths)),
+        vocabulary={"words": len(vocabulary)} | {name: len(c) for name, c in terms.items()},
+        groups={name: sorted(counts) for name, counts in groups.items()},
+        commonest=sorted(counted.items(), key=lambda item: (-item[1], item[0]))[:3],
+        rare=sorted(text for text, count in counted.items() if count <= RARE),
+        misspellings=pairs[:_MOST_PAIRS],
+        notes=data.notes,
+    )

@@ -1,0 +1,145 @@
+"""Text, JSON and XML files, opened within the limits, and small helpers for names."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, TextIO
+from xml.etree.ElementTree import Element
+
+import charset_normalizer
+from defusedxml import DefusedXmlException, ElementTree
+
+from hf_surg.data import limits
+from hf_surg.errors import UserError
+
+_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_WINDOWS = ["cp1252", "cp1251", "cp932", "gb18030"]
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+
+
+def check_size(path: Path, size: int | None = None) -> None:
+    size = path.stat().st_size if size is None else size
+    if size > limits.MAX_DOCUMENT_BYTES:
+        raise UserError(
+            f"{path}: expected at most {limits.MAX_DOCUMENT_BYTES >> 20} MB in a file of this "
+            f"kind, but found {size >> 20} MB. Split it into several files."
+        )
+
+
+def open_text(path: Path) -> TextIO:
+    match = min(
+        charset_normalizer.from_path(path, cp_isolation=_UNICODE + _WINDOWS, threshold=1.0),
+        key=lambda m: (m.encoding != "utf_8", m.chaos, "cp1252" not in m.could_be_from_charset),
+        default=None,
+    )
+    if match is None:
+        raise UserError(
+            f"{path}: expected text in a Unicode or Windows encoding, but found other bytes. "
+            "Save it as UTF-8."
+        )
+    return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), newline="")
+
+
+def open_lines(path: Path) -> TextIO:
+    """Open a file that is read line by line, and so may be of any size."""
+    with path.open("rb") as file:
+        for block in iter(partial(file.read, limits.MAX_LINE_BYTES), b""):
+            if len(block) == limits.MAX_LINE_BYTES and b"\n" not in block and b"\r" not in block:
+                raise UserError(
+                    f"{path}: expected lines of at most {limits.MAX_LINE_BYTES >> 20} MB, but "
+                    "found a longer one. Check that this is the right file."
+                )
+    return open_text(path)
+
+
+def read_text(path: Path) -> str:
+    check_size(path)
+    with open_text(path) as file:
+        return file.read()
+
+
+def _too_deep(where: object) -> UserError:
+    return UserError(
+        f"{where}: expected at most {limits.MAX_NESTING} levels of nesting, but found more. "
+        "Check that this is the right file."
+    )
+
+
+def parse_json(text: str, where: object) -> Any:
+    if text.count("[") + text.count("{") > limits.MAX_NESTING:
+        brackets = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^][{}"]+', "", text)
+        depths = accumulate(1 if bracket in "[{" else -1 for bracket in brackets)
+        if any(depth > limits.MAX_NESTING for depth in depths):
+            raise _too_deep(where)
+    try:
+        return json.loads(text, strict=False)
+    except ValueError as error:
+        raise UserError(f"{where}: expected JSON, but found an error: {error}.") from error
+
+
+def read_json(path: Path) -> Any:
+    return parse_json(read_text(path), path)
+
+
+def xml_elements(file: Any, path: Path) -> Iterator[tuple[int, str, Element]]:
+    """Each element as it closes: its depth (the root's is 0), its bare tag, and itself."""
+    depth = 0
+    try:
+        for event, element in ElementTree.iterparse(file, events=("start", "end")):
+            depth += 1 if event == "start" else -1
+            if depth > limits.MAX_NESTING:
+                raise _too_deep(path)
+            if event == "end":
+                yield depth, element.tag.rpartition("}")[2], element
+    except DefusedXmlException as error:
+        raise UserError(
+            f"{path}: expected plain XML, but found entity definitions, which are never expanded. "
+            "Export the file again without them."
+        ) from error
+    except (ElementTree.ParseError, LookupError) as error:
+        raise UserError(f"{path}: expected XML, but found an error: {error}.") from error
+
+
+def tidy(text: str) -> str:
+    """Text without stray spaces, and with one spelling for each accented letter."""
+    if len(text) > limits.MAX_FIELD_CHARACTERS:
+        raise UserError(
+            f"expected at most {limits.MAX_FIELD_CHARACTERS:,} characters in a field, but found "
+            f"{len(text):,}. Shorten it, or look for a quotation mark that is never closed."
+        )
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
+        text = text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
+    return " ".join(text.split())
+
+
+def natural_key(name: object) -> tuple[list[str | int], str]:
+    """Sorts "case 2" before "case 10"."""
+    parts = re.split(r"(\d{1,18})", str(name).casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], str(name)
+
+
+def files_under(folder: Path) -> list[Path]:
+    """Every file, in natural order, but for hidden ones and those that programs leave behind."""
+    files = (
+        path
+        for path in folder.rglob("*")
+        if not any(p.startswith((".", "~$", "__MACOSX")) for p in path.relative_to(folder).parts)
+        and not path.is_dir()
+    )
+    return sorted(files, key=natural_key)
+
+
+def some(names: list[str], limit: int = 5, width: int = 90) -> str:
+    """The first few names, for a message."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return (
+        ", ".join(
+            name if len(name) <= width else f"{name[: width - 3]}..." for name in names[:limit]
+        )
+        + more
+    )
