@@ -1,0 +1,1 @@
+"""The instruction model: a picture of a procedure in, the instruction for it out."""
