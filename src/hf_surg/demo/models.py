@@ -1,0 +1,58 @@
+"""The models on offer."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hf_surg import api
+from hf_surg.errors import UserError
+
+QUICKSTART = (Path("quickstart/activity-model"), Path("quickstart/instruction-model"))
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    task: str
+    pipeline: Any
+    # Whether all that it learnt from was synthetic.
+    synthetic: bool = False
+    # Fingerprints of the examples that it learnt from.
+    seen: frozenset[str] = frozenset()
+
+
+def open_models(sources: Sequence[str | Path]) -> list[Model]:
+    """Folders or Hub ids; given none, the quickstart's."""
+    sources = sources or [folder for folder in QUICKSTART if folder.is_dir()]
+    if not sources:
+        raise UserError(
+            f"Expected a model, but none was named and there is no {QUICKSTART[0]} in this folder. "
+            "Run `make quickstart` to train the example models, or name yours: hf-surg demo MODEL"
+        )
+    # A folder that is named twice is offered once.
+    places = {_place(source): source for source in sources}
+    names = Counter(map(_short_name, places))
+    return [
+        _open(source, _short_name(place) if names[_short_name(place)] == 1 else str(source))
+        for place, source in places.items()
+    ]
+
+
+def _place(source: str | Path) -> str | Path:
+    folder = Path(source).expanduser()
+    return folder.resolve() if folder.exists() else str(source)
+
+
+def _short_name(place: str | Path) -> str:
+    return place.name if isinstance(place, Path) else place
+
+
+def _open(source: str | Path, name: str) -> Model:
+    trained = api.load(source)
+    origins = trained.record.datasets
+    synthetic = bool(origins) and all(origin["synthetic"] for origin in origins)
+    return Model(
+        name, trained.record.task, api.pipeline(trained), synthetic, frozenset(trained.seen)
+    )

@@ -1,0 +1,90 @@
+"""The expert survey of the DAISI paper, section 3.3: which images, and which instructions."""
+
+import random
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from datasets import Dataset
+
+from hf_surg import data as hf_data
+from hf_surg.caption.processing_daisi import read_image
+from hf_surg.data.schema import column_values, words
+from hf_surg.demo.models import Model
+from hf_surg.demo.ratings import Ratings
+from hf_surg.demo.views import image_url
+from hf_surg.errors import UserError
+
+
+@dataclass(frozen=True)
+class Survey:
+    ratings: Ratings
+    # By the fingerprint that each question names.
+    image_urls: dict[str, str]
+    synthetic: bool
+
+    def order_for(self, rater: str) -> list[int]:
+        """Each rater's own shuffle, so that a question's place says nothing of its model."""
+        count = len(self.ratings.questions)
+        return random.Random(rater).sample(range(count), count)
+
+
+def open_survey(
+    models: Sequence[Model], dataset: Any, folder: Path, sample: int = 16, seed: int = 0
+) -> Survey:
+    if not models:
+        raise UserError("Expected an instruction model to rate on --dataset, but found none.")
+    data = hf_data.load(dataset)
+    rows = _sample(data, models, sample, seed)
+    questions, image_urls = [], {}
+    for fingerprint, content, procedure in zip(
+        hf_data.fingerprints(rows),
+        hf_data.image_bytes(rows),
+        column_values(rows, "procedure"),
+        strict=True,
+    ):
+        image = read_image(content)
+        image_urls[fingerprint] = image_url(image)
+        about = {"image": fingerprint, "procedure": procedure}
+        questions += [about | one for one in _instructions(models, image)]
+    synthetic = any(origin.synthetic for origin in data.origins)
+    return Survey(Ratings.of_questions(folder, questions), image_urls, synthetic)
+
+
+def _sample(data: hf_data.Data, models: Sequence[Model], size: int, seed: int) -> Dataset:
+    if data.task != "instruction":
+        raise UserError("Expected --dataset to hold images with instructions, found activities.")
+    if data.has_splits and "test" not in data.splits:
+        raise UserError(f"Expected a test split to rate, found only: {', '.join(data.splits)}.")
+    test = data.splits["test" if data.has_splits else "train"]
+    unseen = {
+        fingerprint: row
+        for row, fingerprint in enumerate(hf_data.fingerprints(test))
+        if not any(fingerprint in model.seen for model in models)
+    }
+    if not unseen:
+        raise UserError(
+            "Expected test images to rate, but a model learnt from every one of these. "
+            "Run `hf-surg prepare` to set a test split aside, and train on that folder."
+        )
+    chosen = random.Random(seed).sample(sorted(unseen), min(size, len(unseen)))
+    return test.select([unseen[fingerprint] for fingerprint in chosen])
+
+
+def _instructions(models: Sequence[Model], image: Any) -> list[dict[str, Any]]:
+    """One entry for each different instruction. As in scoring, a model may not refuse."""
+    writers, refusers = defaultdict(list), set()
+    for model in models:
+        (answer,) = model.pipeline(image, top_k=1)
+        if answer["abstained"]:
+            refusers.add(model.name)
+            (answer,) = model.pipeline(image, top_k=1, abstain=False)
+        text = answer["generated_text"]
+        # Only a recalled text has capitals and punctuation, which would give its model away.
+        writers[" ".join(words(text)) if len(models) > 1 else text].append(model.name)
+    return [
+        {"instruction": text, "models": sorted(names), "refused_by": sorted(refusers & {*names})}
+        for text, names in sorted(writers.items())
+    ]
