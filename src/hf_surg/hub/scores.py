@@ -1,0 +1,47 @@
+"""A run's validation scores, as a card's table and as its `model-index`."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+SHARES = ("accuracy", "unseen_rate", "coverage", "recalled")
+TITLES = {
+    "top3_accuracy": "accuracy of the top three",
+    "unseen_rate": "activities never seen in training",
+    "seconds_to_next_error": "error in the time to the next activity, seconds",
+    "seconds_to_end_error": "error in the time to the end, seconds",
+    "rouge_l": "ROUGE-L",
+    "cider_d": "CIDEr-D",
+    "coverage": "images answered",
+    "recalled": "answers recalled from the memory",
+    "ngram": "best n-gram",
+}
+
+
+def title(name: str) -> str:
+    """The name of a metric, baseline or count, in words."""
+    return TITLES.get(name) or re.sub(r"bleu(\d)", r"BLEU-\1", name).replace("_", " ")
+
+
+def figure(name: str, value: float) -> str:
+    if name.endswith(SHARES):
+        return f"{value:.1%}"
+    return f"{value:.3f}" if name == "calibration_error" else f"{value:.1f}"
+
+
+def score_table(scores: Mapping[str, Any]) -> list[list[str]]:
+    """A header, then a row for each metric: the model, its interval, and each baseline."""
+    baselines, intervals = scores.get("baselines", {}), scores.get("intervals", {})
+    rows = [["validation metric", "this model", "95% interval", *map(title, baselines)]]
+    for name, value in scores["metrics"].items():
+        interval = " to ".join(figure(name, end) for end in intervals.get(name, ()))
+        others = [figure(name, own[name]) if name in own else "" for own in baselines.values()]
+        rows.append([title(name), figure(name, value), interval, *others])
+    return rows
+
+
+def index_metrics(scores: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [
+        {"type": name, "name": f"Validation {title(name)}", "value": round(float(value), 4)}
+        for name, value in scores["metrics"].items()
+    ]

@@ -1,0 +1,48 @@
+"""The wheel of the running hf_surg, from a checkout or an installation, with no build tools."""
+
+import base64
+import hashlib
+import io
+import zipfile
+from importlib import metadata
+from pathlib import Path
+
+from hf_surg.files import shipped
+
+# Only these go in, so that caches and whatever a user left in a checkout stay behind.
+SUFFIXES = {".css", ".html", ".jinja", ".js", ".md", ".py", ".svg", ".txt", ".typed"}
+WHEEL = "Wheel-Version: 1.0\nGenerator: hf_surg\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+
+
+def build_wheel() -> tuple[str, bytes]:
+    """The file's name and bytes. The same package always gives the same bytes."""
+    installed = metadata.distribution("hf-surg")
+    stem = f"hf_surg-{installed.version}"
+    roots = {"hf_surg": Path(__file__).parents[1]}
+    roots |= {f"hf_surg/{name}": shipped(name) for name in ("model_cards", "spaces")}
+    files = {
+        f"{prefix}/{name}": path.read_bytes()
+        for prefix, root in roots.items()
+        for path in root.rglob("*")
+        if path.suffix in SUFFIXES and "/." not in f"/{(name := path.relative_to(root).as_posix())}"
+    }
+    files = dict(sorted(files.items()))
+    for name in ("METADATA", "entry_points.txt", "licenses/LICENSE"):
+        if text := installed.read_text(name):
+            files[f"{stem}.dist-info/{name}"] = text.encode()
+    files[f"{stem}.dist-info/WHEEL"] = WHEEL.encode()
+    record = f"{stem}.dist-info/RECORD"
+    rows = [f"{name},sha256={_digest(data)},{len(data)}\n" for name, data in files.items()]
+    files[record] = "".join([*rows, f"{record},,\n"]).encode()
+
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w") as wheel:
+        for name, data in files.items():
+            entry = zipfile.ZipInfo(name)
+            entry.external_attr = 0o100644 << 16
+            wheel.writestr(entry, data, zipfile.ZIP_DEFLATED)
+    return f"{stem}-py3-none-any.whl", archive.getvalue()
+
+
+def _digest(data: bytes) -> str:
+    return base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
