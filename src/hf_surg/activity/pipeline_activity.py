@@ -8,12 +8,12 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .processing_activity import Activity
+from .processing_activity import Activity, PrivateByDefault
 
 Prediction = dict[str, Any]
 
 
-class NextActivityPipeline(Pipeline):
+class NextActivityPipeline(PrivateByDefault, Pipeline):
     """A history in, the likeliest next activities out, best first.
 
     A list of histories gives a list of such lists. With `precision`, such as 0.95, each entry says

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 import regex
 import torch
+from huggingface_hub import HfApi
 from transformers import BatchFeature, ProcessorMixin
+from transformers.utils import PushToHubMixin
 
 HANDS = ("left", "right")
 ELEMENTS = ("verb", "instrument", "structure")
@@ -61,7 +63,25 @@ def parts_of(label: str, two_handed: bool) -> list[str]:
     return parts
 
 
-class ActivityProcessor(ProcessorMixin):
+class PrivateByDefault(PushToHubMixin):
+    """transformers makes public repos unless told otherwise, and this model holds users' data."""
+
+    def push_to_hub(self, repo_id: str, *, private: bool | None = True, **options: Any) -> Any:
+        """A pipeline pushes the model and its processor. Only `hf-surg push` adds the card."""
+        if private is not False:
+            api = HfApi(token=options.get("token"))
+            repo_id = api.create_repo(repo_id, private=True, exist_ok=True).repo_id
+            if not api.repo_info(repo_id).private:
+                raise ValueError(f"{repo_id} is public. To push there, pass private=False.")
+        return super().push_to_hub(repo_id, private=private, **options)
+
+    def save_pretrained(self, *args: Any, push_to_hub: bool = False, **options: Any) -> Any:
+        if push_to_hub:
+            raise ValueError("That would make a public repo. Call push_to_hub(repo_id) instead.")
+        return super().save_pretrained(*args, **options)
+
+
+class ActivityProcessor(PrivateByDefault, ProcessorMixin):
     """Holds the labels, their actions, and the words and parts that they are made of."""
 
     _auto_class = "AutoProcessor"
