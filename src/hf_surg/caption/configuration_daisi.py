@@ -10,7 +10,10 @@ PAD, START, END, UNKNOWN = range(4)
 SPECIAL_TOKENS = 4
 TASK = "surgical-instruction"
 FORMAT_VERSION = 1
-PIPELINE = {"impl": "pipeline_daisi.SurgicalInstructionPipeline", "pt": ["AutoModel"]}
+
+
+def _pipelines() -> dict[str, Any]:
+    return {TASK: {"impl": "pipeline_daisi.SurgicalInstructionPipeline", "pt": ["AutoModel"]}}
 
 
 class _UnlessRegistered(dict[str, Any]):
@@ -56,7 +59,7 @@ class DaisiConfig(PreTrainedConfig):
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
-        self.custom_pipelines = _UnlessRegistered({TASK: PIPELINE})
+        self.custom_pipelines = _UnlessRegistered(_pipelines())
         if self.format_version > FORMAT_VERSION:
             raise ValueError(
                 f"Expected a model of format {FORMAT_VERSION}, found {self.format_version}. "
@@ -74,5 +77,5 @@ class DaisiConfig(PreTrainedConfig):
                 "AutoModelForImageTextToText": model,
                 "AutoProcessor": "processing_daisi.DaisiProcessor",
             },
-            "custom_pipelines": {TASK: PIPELINE},
+            "custom_pipelines": _pipelines(),
         }
