@@ -137,3 +137,10 @@ def test_more_seeds_buy_stars_but_no_narrower_interval():
     few, many = (compare([(hits(other, seeds), hits(base, seeds))]) for seeds in (1, 30))
     assert (few.stars, many.stars) == ("", "**")
     assert (few.low, few.high, few.verdict) == (many.low, many.high, "unclear")
+
+
+def test_few_cases_rarely_give_a_false_verdict():
+    assert compare([(hits(np.full(4, 30)), hits(np.full(4, 20)))]).verdict == "too few cases"
+    random, base = np.random.default_rng(0), hits(np.full(8, 25))
+    verdicts = [compare([(hits(random.binomial(50, 0.5, 8)), base)]).verdict for _ in range(400)]
+    assert verdicts.count("unclear") / len(verdicts) > 0.92

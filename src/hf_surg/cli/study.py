@@ -159,7 +159,8 @@ def _options(
 def _transfer_line(row: dict[str, Any]) -> str:
     line = "{experiment}: {pooled:.1f}%"
     if row["verdict"]:
-        line += ", {gain:+.1f} points [{low:+.1f}, {high:+.1f}], {verdict}"
+        interval = "" if row["low"] is None else " [{low:+.1f}, {high:+.1f}]"
+        line += ", {gain:+.1f} points" + interval + ", {verdict}"
     return line.format(**row)
 
 

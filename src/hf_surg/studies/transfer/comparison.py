@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.stats import ranksums
+from scipy.stats import norm, ranksums, t
 
 from hf_surg.studies.runner import key_of
 
 RESAMPLES = 2000
+# With fewer test cases in a dataset, resampling them shows nothing.
+FEWEST_CASES = 5
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,10 @@ class Hits:
     hits: np.ndarray  # (seeds, cases)
     predictions: np.ndarray  # (cases,)
     folds: np.ndarray  # (cases,)
+
+    @property
+    def cases(self) -> int:
+        return int(np.count_nonzero(self.predictions))
 
     def of_runs(self) -> np.ndarray:
         """The accuracy, in %, of each fold and seed."""
@@ -44,14 +50,14 @@ class Comparison:
     """In % and points. `mean` to `p_value` are over runs; the rest pools the folds' hits."""
 
     mean: float
-    deviation: float
+    deviation: float | None
     difference: float
     p_value: float
     pooled: float
     pooled_reference: float
     gain: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
 
     @property
     def stars(self) -> str:
@@ -59,7 +65,18 @@ class Comparison:
 
     @property
     def verdict(self) -> str:
+        if self.low is None or self.high is None:
+            return "too few cases"
         return "helps" if self.low > 0 else "hurts" if self.high < 0 else "unclear"
+
+
+def interval(draws: np.ndarray, cases: int) -> tuple[float, float] | None:
+    """95% of the draws, widened by Student's t: plain percentiles are too narrow for few cases."""
+    if cases < FEWEST_CASES:
+        return None
+    tail = norm.cdf(t.ppf(0.025, cases - 1) * np.sqrt(cases / (cases - 1)))
+    low, high = np.quantile(draws, [tail, 1 - tail])
+    return float(low), float(high)
 
 
 def compare(pairs: Sequence[tuple[Hits, Hits]]) -> Comparison:
@@ -71,15 +88,15 @@ def compare(pairs: Sequence[tuple[Hits, Hits]]) -> Comparison:
     test = ranksums(runs, np.concatenate([reference.of_runs() for reference in references]))
     pooled, pooled_reference = np.mean([[hits.pooled() for hits in pair] for pair in pairs], axis=0)
     gains = np.mean([arm.resampled - reference.resampled for arm, reference in pairs], axis=0)
-    low, high = np.percentile(gains, [2.5, 97.5])
+    low, high = interval(gains, min(arm.cases for arm, _ in pairs)) or (None, None)
     return Comparison(
         mean=float(runs.mean()),
-        deviation=float(runs.std(ddof=1)) if len(runs) > 1 else 0.0,
+        deviation=float(runs.std(ddof=1)) if len(runs) > 1 else None,
         difference=float(runs.mean() - reference_runs.mean()),
         p_value=float(test.pvalue),
         pooled=float(pooled),
         pooled_reference=float(pooled_reference),
         gain=float(pooled - pooled_reference),
-        low=float(low),
-        high=float(high),
+        low=low,
+        high=high,
     )

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from hf_surg.studies.charts import BLUE, GREEN, GREY, RED, chart, wrapped
 from hf_surg.studies.report import Figure
-from hf_surg.studies.transfer.comparison import Comparison
+from hf_surg.studies.transfer.comparison import Comparison, interval
 from hf_surg.studies.transfer.plan import Contrast
 from hf_surg.studies.transfer.results import Results
 
@@ -18,7 +18,7 @@ def gain_figure(caption: str, bars: Sequence[tuple[str, Comparison]]) -> Figure:
     """Left, as in the paper: the baseline and what is added to it. Right: how sure that is."""
     rows = np.arange(len(bars))
     before, after, gain, low, high = np.array(
-        [[c.pooled_reference, c.pooled, c.gain, c.low, c.high] for _, c in bars]
+        [[c.pooled_reference, c.pooled, c.gain, c.low, c.high] for _, c in bars], dtype=float
     ).T
 
     def draw(panels: Sequence[Axes]) -> None:
@@ -29,7 +29,7 @@ def gain_figure(caption: str, bars: Sequence[tuple[str, Comparison]]) -> Figure:
                 accuracy.barh(
                     rows[shown], gain[shown], 0.6, before[shown], color=colour, label=label
                 )
-        for row in rows:
+        for row in range(len(bars)):
             end = max(before[row], after[row])
             accuracy.text(end + 1.5, row, f"{after[row]:.1f}", va="center")
         accuracy.set_yticks(rows, [wrapped(label) for label, _ in bars])
@@ -57,7 +57,8 @@ def curves_figure(results: Results, curves: dict[str, list[Contrast]]) -> Figure
                 lines.append(("With transfer", GREEN, [point.arm for point in points]))
             for label, colour, arms in lines:
                 hits = [results.fits.hits(arm, points[0].target) for arm in arms]
-                low, high = np.percentile([one.resampled for one in hits], [2.5, 97.5], axis=1)
+                bands = [interval(one.resampled, one.cases) or (np.nan, np.nan) for one in hits]
+                low, high = np.transpose(bands)
                 panel.plot(sizes, [one.pooled() for one in hits], "o-", color=colour, label=label)
                 panel.fill_between(sizes, low, high, color=colour, alpha=0.14, linewidth=0)
             panel.set(xscale="log", xlabel="Training cases", ylabel="Pooled accuracy, %")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hf_surg.data import Data, fingerprints
-from hf_surg.data.loading import mix, read_sources
+from hf_surg.data.loading import read_sources
+from hf_surg.data.mixing import mix
 from hf_surg.data.schema import Case, case_dataset
 from hf_surg.errors import UserError
 

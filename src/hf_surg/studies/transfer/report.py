@@ -12,11 +12,11 @@ from hf_surg.studies.transfer.plan import PARTS, Contrast
 from hf_surg.studies.transfer.results import Results
 
 _NUMBERS = ["Mean ± SD", "Δ", "Pooled", "Pooled Δ [95% interval]", "Verdict"]
-_TONES = {"helps": "good", "hurts": "bad", "unclear": "quiet"}
+_TONES = {"helps": "good", "hurts": "bad"}
 _HOW_TO_READ = (
     "Accuracy is the share, in %, of next activities predicted exactly. Mean, SD and Δ are over "
     "folds and seeds, and the stars are the paper's two-tailed Wilcoxon rank-sum test on those "
-    "runs (* p ≤ 0.05, ** p ≤ 0.01). Runs share cases, so they are not independent samples. The "
+    "runs (* for p≤0.05, ** for p≤0.01). Runs share cases, so they are not independent. The "
     "verdict follows the interval: a paired bootstrap over test cases, of the hits pooled "
     "over folds and averaged over seeds. Neither is corrected for the number of comparisons."
 )
@@ -63,11 +63,12 @@ def transfer_report(results: Results, facts: Mapping[str, str], notes: Sequence[
 
 def _numbers(results: Results, *contrasts: Contrast) -> list[str | Cell]:
     c = results.compare(*contrasts)
-    spread, pooled = f"{c.mean:.1f} ± {c.deviation:.1f}", f"{c.pooled:.1f}"
+    spread = f"{c.mean:.1f}" + ("" if c.deviation is None else f" ± {c.deviation:.1f}")
+    pooled = f"{c.pooled:.1f}"
     if contrasts[0].arm == contrasts[0].reference:
         return [spread, "", pooled, "", ""]
-    interval = f"{c.gain:+.1f} [{c.low:+.1f}, {c.high:+.1f}]"
-    verdict = Cell(c.verdict, _TONES[c.verdict])
+    interval = f"{c.gain:+.1f}" + ("" if c.low is None else f" [{c.low:+.1f}, {c.high:+.1f}]")
+    verdict = Cell(c.verdict, _TONES.get(c.verdict, "quiet"))
     return [spread, f"{c.difference:+.1f}{c.stars}", pooled, interval, verdict]
 
 

@@ -60,7 +60,10 @@ class Results:
             hits, cells = self.fits.hits(arm, target), _cells(arm, target)
             for seed in self.fits.seeds:
                 for fold in self.fits.folds:
-                    rows, run = np.flatnonzero(hits.folds == fold), {"fold": fold, "seed": seed}
+                    rows, run = (
+                        np.flatnonzero(hits.folds == fold).tolist(),
+                        {"fold": fold, "seed": seed},
+                    )
                     right, asked = hits.hits[seed, rows].tolist(), hits.predictions[rows].tolist()
                     totals = {"hits": sum(right), "predictions": sum(asked)}
                     runs.append(
