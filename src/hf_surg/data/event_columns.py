@@ -65,7 +65,7 @@ EVENT_COLUMNS: dict[str, Sequence[str]] = {
     "duration": _timed("duration")[:-1],
     "status": ("lifecycle:transition", "lifecycle", "transition", "event type", "behavior type"),
     "frame": (*_identifiers("frame"), "frames", "frame index", "frame idx"),
-    "order": ("seq", "step number", "event index"),
+    "order": ("seq", "sequence", "step number", "event index"),
     "procedure": ("case:procedure", "procedure name", "procedure type", "surgery type"),
     "site": ("case:site", "hospital", "centre", "center", "institution", "clinic"),
     "split": ("case:split", "subset", "partition"),
@@ -82,6 +82,12 @@ def hand_in(text: str) -> str | None:
     return hands[0] if hands else None
 
 
+def element_in(text: str) -> int | None:
+    """Which of verb, instrument and structure a tier's name speaks of, counted from 0."""
+    names = enumerate(_ELEMENT_NAMES.values())
+    return next((i for i, usual in names if any(name in text.lower() for name in usual)), None)
+
+
 def _hand(text: str) -> str:
     if hand := hand_in(tidy(text)):
         return hand
@@ -96,7 +102,7 @@ def action(hand: str | None, *elements: str) -> Action:
     return Action(hand, verb or "none", instrument or "none", structure or "none")
 
 
-def _spelt_out(hand: str | None, verb: str, *others: str) -> Action:
+def spelt_out(hand: str | None, verb: str, *others: str) -> Action:
     """One hand's action, which may be written in one cell: "hold, forceps, disc"."""
     parts = re.split("[,;|]", verb)
     return (
@@ -135,7 +141,7 @@ def read_content(table: Table, layout: Layout) -> Column:
     if layout == "two hands":
         values = [(action("left", *row[:3]), action("right", *row[3:])) for row in cells.values]
     elif layout == "one hand":
-        values = [_spelt_out(*row) for row in cells.values]
+        values = [spelt_out(*row) for row in cells.values]
     else:
         values = [action(None, *row) for row in cells.values]
     return Column(cells.codes, values).distinct()

@@ -2,11 +2,12 @@
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 import numpy as np
 
+from hf_surg.data import limits
 from hf_surg.data.event_columns import Layout, content_columns, read_content
 from hf_surg.data.intervals import Interval, all_at_once, both_hands, merge
 from hf_surg.data.schema import HANDS, Action, Activity, Case, activity
@@ -22,10 +23,9 @@ _MAY_CLOSE = {"complete", "ate_abort", "pi_abort"}  # XES logs often record only
 _INSTANTS = {"point", "", "unknown"}
 _BOOKKEEPING = {"schedule", "assign", "reassign", "suspend", "resume", "withdraw"}
 _BOOKKEEPING |= {"autoskip", "manualskip"}
-_MAX_AT_ONCE = 50
 
 
-def _whole_number(text: str) -> float:
+def parse_number(text: str) -> float:
     try:
         if math.isfinite(number := float(text.replace(",", ""))):
             return number
@@ -84,6 +84,23 @@ def case_rows(table: Table, default_id: str) -> Iterator[tuple[Case, np.ndarray]
         yield case, rows
 
 
+def merge_rows(
+    table: Table, intervals: Iterable[Interval], combine: Callable[[Sequence[Interval]], object]
+) -> list[Interval]:
+    """`merge`, within the limit on overlap that keeps its time linear."""
+
+    def within_limit(active: Sequence[Interval]) -> object:
+        if len(active) > limits.MAX_AT_ONCE:
+            raise table.error(
+                active[-1].index,
+                f"expected at most {limits.MAX_AT_ONCE} actions at once, but found more. "
+                "Check the times and case ids.",
+            )
+        return combine(active)
+
+    return merge(intervals, within_limit)
+
+
 class EventTable:
     """Reads rows per activity, per frame, per hand, or per start and stop."""
 
@@ -96,12 +113,12 @@ class EventTable:
         self.has_ends = not np.isnan(self.times.end).all()
         self.in_frames = "frame" in header_key(table.headers.get("start", ""))
         status = table.parse("status", str.lower)
-        paired = not self.has_ends and not _OPENS.isdisjoint(status.values)
+        paired = not self.has_ends and not (_OPENS | _MUST_CLOSE).isdisjoint(status.values)
         self.status = status if paired else None
         counter = next((name for name in ("frame", "order") if name in table), None)
         by_frame = counter == "frame" and not self.has_ends and not paired
         needed = counter and (by_frame or np.isnan(self.times.start).all())
-        self.counter = table.parse(counter, _whole_number) if counter and needed else None
+        self.counter = table.parse(counter, parse_number) if counter and needed else None
         self.per_frame = by_frame or None if per_frame is None else per_frame
         if self.times.note:
             notes.append(self.times.note)
@@ -143,15 +160,6 @@ class EventTable:
         if untimed.any() and not untimed.all():
             message = "expected a start time, as on the case's other rows. Fill it in."
             raise self.table.error(rows[untimed][0], message, "start")
-        if (backwards := end < start).any():
-            row = rows[backwards][0]
-            found = "end" if "end" in self.table else "duration"
-            raise self.table.error(
-                row,
-                f"expected the end to follow the start {self.table.columns['start'][row]!r}, but "
-                f"found {self.table.columns[found][row]!r}, which is before it. Correct one.",
-                found,
-            )
         position = start if not untimed.any() else end if not np.isnan(end).any() else rows
         if self.counter:
             position = np.array(self.counter.values)[self.counter.codes[rows]]
@@ -201,11 +209,10 @@ class EventTable:
         edges = start[firsts].tolist()
         last = end[firsts[-1]] if self.has_ends else 2 * edges[-1] - edges[-2:][0]
         edges.append(round(float(last), 6))
-        pieces = merge(runs, self._in_one_frame)
+        pieces = merge_rows(self.table, runs, self._in_one_frame)
         return [Interval(edges[int(a)], edges[int(b)], what) for a, b, what, _ in pieces]
 
     def _in_one_frame(self, active: Sequence[Interval]) -> object:
-        self._check_crowding(active)
         if self.layout == "triplet":
             return all_at_once(active)
         hands = [run.what.hand if self.layout == "one hand" else None for run in active]
@@ -216,11 +223,6 @@ class EventTable:
                 "file holds several cases, name their column with --column case_id=HEADER.",
             )
         return both_hands(active) if self.layout == "one hand" else active[0].what
-
-    def _check_crowding(self, active: Sequence[Interval]) -> None:
-        if len(active) > _MAX_AT_ONCE:
-            message = f"expected at most {_MAX_AT_ONCE} actions at once, but found more."
-            raise self.table.error(active[-1].index, f"{message} Check the times and case ids.")
 
     def _paired(self, events: list[Interval], status: Column) -> list[Interval]:
         """Join each start row with the next stop row of the same activity."""
@@ -256,13 +258,9 @@ class EventTable:
                 end = self._end_of(piece, following, finish)
                 intervals.append(piece._replace(end=end, what=piece.what._replace(hand=hand)))
 
-        def combine(active: Sequence[Interval]) -> object:
-            self._check_crowding(active)
-            return both_hands(active)
-
         if self.has_ends or self.status:
-            return merge(intervals, combine)
-        *earlier, last = merge(intervals, combine)
+            return merge_rows(self.table, intervals, both_hands)
+        *earlier, last = merge_rows(self.table, intervals, both_hands)
         return [*earlier, last._replace(end=math.nan)]
 
     def _end_of(self, piece: Interval, following: Interval | None, finish: float) -> float:

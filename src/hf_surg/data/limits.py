@@ -4,5 +4,6 @@ MAX_PIXELS = 80_000_000
 MAX_FIELD_CHARACTERS = 10_000
 MAX_LINE_BYTES = 8 * 2**20
 MAX_NESTING = 64
+MAX_AT_ONCE = 50  # Intervals that overlap at one moment.
 # For what is read in one piece: an image, a JSON or XML document, an unpacked workbook.
 MAX_DOCUMENT_BYTES = 512 * 2**20

@@ -77,9 +77,13 @@ def read_sources(
         Path(source).resolve() if isinstance(source, str | os.PathLike) else id(source): source
         for source in listed
     }
+    files = frozenset(key for key in unique if isinstance(key, Path) and key.is_file())
+    second_hands = readers.second_hands(files) if format in readers.TABLE_FORMATS else set()
+    request = Request(format, dict(columns or {}), len(unique) > 1, together=files)
     return [
-        _read(source, Request(format, dict(columns or {}), file_may_be_case=len(unique) > 1))
-        for source in unique.values()
+        _read(source, replace(request, notes=[]))
+        for key, source in unique.items()
+        if key not in second_hands
     ]
 
 

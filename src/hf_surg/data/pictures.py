@@ -13,7 +13,8 @@ from typing import Any
 from tqdm import tqdm
 
 from hf_surg.data.images import clean_image
-from hf_surg.data.schema import SPLITS, Data, Origin, digest
+from hf_surg.data.schema import Data, Origin, digest
+from hf_surg.data.splits import by_split
 from hf_surg.data.spool import batched_rows, spool
 from hf_surg.errors import UserError
 
@@ -97,6 +98,5 @@ def picture_data(pictures: Iterable[Picture], origin: Origin, notes: list[str]) 
         return Data("instruction", {"train": dataset}, [origin], False, notes, file_names)
     if blank := [where for split, where in splits if not split]:
         raise UserError(f"{blank[0]}: expected a split, as for the other images. Fill it in.")
-    indices = {name: [i for i, (split, _) in enumerate(splits) if split == name] for name in SPLITS}
-    datasets = {name: dataset.select(rows) for name, rows in indices.items() if rows}
+    datasets = by_split(dataset, (split for split, _ in splits))
     return Data("instruction", datasets, [origin], True, notes, file_names)

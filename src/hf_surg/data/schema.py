@@ -6,6 +6,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
@@ -114,6 +115,12 @@ def activity(
         return Activity(label=what, start=start, end=end, actions=[])
     actions = [action._asdict() for action in what]
     return Activity(label=label_of(what) or "idle", start=start, end=end, actions=actions)
+
+
+def merged_repeats(steps: Iterable[Activity]) -> list[Activity]:
+    """Each run of one label as a single activity."""
+    runs = [list(run) for _, run in groupby(steps, key=lambda step: step["label"])]
+    return [{**run[0], "end": run[-1]["end"]} for run in runs]
 
 
 def arrow_dataset(table: pa.Table, task: Task) -> Dataset:

@@ -1,12 +1,13 @@
 """Seeded splits that never cut a group (a case, or a procedure's images) in two."""
 
 import random
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from datasets import Dataset
+from datasets import Dataset, concatenate_datasets
 
-from hf_surg.data.schema import Data, column_values, fingerprints
+from hf_surg.data.schema import SPLITS, Data, column_values, fingerprints
 from hf_surg.errors import UserError
 
 _SPLIT_NAMES = {
@@ -24,6 +25,14 @@ def split_name(name: str) -> str:
     if split := known_split(name):
         return split
     raise UserError(f"expected the split train, validation or test, but found {name!r}.")
+
+
+def by_split(dataset: Dataset, names: Iterable[str | None]) -> dict[str, Dataset]:
+    """The rows of each split that has any, given each row's split."""
+    rows = defaultdict(list)
+    for row, name in enumerate(names):
+        rows[name].append(row)
+    return {name: dataset.select(rows[name]) for name in SPLITS if name in rows}
 
 
 def _shuffled(groups: Sequence[Hashable], seed: int) -> list[Hashable]:
@@ -72,6 +81,13 @@ def folds(groups: Sequence[Hashable], k: int, seed: int) -> list[int]:
         )
     fold = {group: rank % k for rank, group in enumerate(order)}
     return [fold[group] for group in groups]
+
+
+def with_named_splits(data: Data, split_of: Callable[[str], str]) -> Data:
+    """Split as a dataset's owners did, given the split of each case id, or images' procedure."""
+    dataset = concatenate_datasets(list(data.splits.values()))
+    groups = column_values(dataset, "case_id" if data.task == "activity" else "procedure")
+    return replace(data, splits=by_split(dataset, map(split_of, groups)), has_splits=True)
 
 
 def _image_groups(dataset: Dataset) -> tuple[list[str], str | None]:

@@ -5,7 +5,7 @@ distinct values, so each is parsed once, and the rest is array work.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,10 @@ _BATCHES_PER_CHUNK = 256
 def header_key(header: str) -> str:
     """Makes "Case ID", "case_id" and "CaseId" the same."""
     return "".join(words(header[:200]))
+
+
+class ChosenColumnMissing(UserError):
+    """A header named by --column is not in the table."""
 
 
 class Names:
@@ -64,7 +68,7 @@ class Names:
                     )
                 positions[name] = keys.index(key)
             elif name in self.chosen:
-                raise UserError(
+                raise ChosenColumnMissing(
                     f"{where}: expected the column {self.chosen[name]!r} named by --column, but "
                     f"found {some([cell for cell in header if cell], 30)}."
                 )
@@ -114,6 +118,8 @@ class Table:
     found: list[str] = field(default_factory=list)  # Every header in the file.
     sheet: str | None = None
     row_word: str = "row"
+    above: list[Sequence[str]] = field(default_factory=list)  # The rows above the header.
+    parts: list["Table"] = field(default_factory=list)  # Those that it was stacked from.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -126,6 +132,10 @@ class Table:
         return f"{self.path}, sheet {self.sheet!r}" if self.sheet else str(self.path)
 
     def error(self, index: int, message: object, column: str | None = None) -> UserError:
+        for part in self.parts:
+            if index < len(part):
+                return part.error(index, message, column)
+            index -= len(part)
         place = f", column {self.headers[column]!r}" if column in self.headers else ""
         return UserError(f"{self.where}, {self.row_word} {self.rows[index]}{place}: {message}")
 
@@ -134,6 +144,14 @@ class Table:
             f"{self.where}: expected {expected}, but found the columns "
             f"{some(self.found, 30) or '(none)'}. Rename one, or pass --column {name}=HEADER."
         )
+
+    def require(self, *names: str) -> None:
+        """Insist on these columns, and on some rows."""
+        for name in names:
+            if name not in self:
+                raise self.missing(f"a column for {name}", name)
+        if not len(self):
+            raise UserError(f"{self.where}: expected rows of data, but found none.")
 
     def parse(self, name: str, parser: Callable[[str], Any] = tidy) -> Column:
         """A column's parsed values. A column that is absent counts as blank."""
@@ -149,6 +167,12 @@ class Table:
                 raise self.error(column.first_index(code), error, name) from None
         return Column(column.codes, values)
 
+    def put(self, name: str, column: Column | str) -> None:
+        """Add a column that a reader worked out, or one with the same value on every row."""
+        if isinstance(column, str):
+            column = Column(np.zeros(len(self), np.int32), [column])
+        self.columns[name] = column
+
     def keep(self, mask: np.ndarray) -> None:
         if not mask.all():
             self.rows = self.rows[mask]
@@ -156,6 +180,20 @@ class Table:
                 codes, used = pd.factorize(column.codes[mask])
                 values = [column.values[code] for code in used]
                 self.columns[name] = Column(codes.astype(np.int32), values)
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """One table below the other. Errors still name the file that a row came from."""
+    headers = {name: header for table in tables for name, header in table.headers.items()}
+    columns = {}
+    for name in headers:
+        codes, values = [], []
+        for column in (table.parse(name, str) for table in tables):
+            codes.append(column.codes + len(values))
+            values += column.values
+        columns[name] = Column(np.concatenate(codes), values).distinct()
+    rows = np.concatenate([table.rows for table in tables])
+    return replace(tables[0], rows=rows, columns=columns, headers=headers, parts=list(tables))
 
 
 def table_from_batches(

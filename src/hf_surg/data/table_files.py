@@ -14,8 +14,16 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hf_surg.data.table import Batch, Names, Row, Table, table_from_batches, table_from_rows
-from hf_surg.data.text import check_size, open_lines, parse_json, read_json, some
+from hf_surg.data.table import (
+    Batch,
+    ChosenColumnMissing,
+    Names,
+    Row,
+    Table,
+    table_from_batches,
+    table_from_rows,
+)
+from hf_surg.data.text import check_size, numbered_lines, open_lines, parse_json, read_json, some
 from hf_surg.errors import UserError
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
@@ -56,13 +64,18 @@ def _header_index(rows: Sequence[Row], names: Names) -> int:
     return scores.index(max(scores))
 
 
-def _below_header(path: Path, rows: Iterator[Row], names: Names) -> Table:
+def _below_header(
+    path: Path, rows: Iterator[Row], names: Names, *, in_sheet: bool = False
+) -> Table:
     first = list(islice(rows, _ROWS_ABOVE_HEADER)) or [(1, [])]
     index = _header_index(first, names)
-    known = names.count(first[index][1])
-    return table_from_rows(
-        path, first[index][1], chain(first[index + 1 :], rows) if known else (), names
-    )
+    header = first[index][1]
+    body: Iterable[Row] = chain(first[index + 1 :], rows) if names.count(header) else ()
+    if in_sheet:  # A cell cannot spill into the next, so what is beside the table is a remark.
+        body = ((number, cells[: len(header)]) for number, cells in body)
+    table = table_from_rows(path, header, body, names)
+    table.above = [cells for _, cells in first[:index]]
+    return table
 
 
 def delimited_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
@@ -128,24 +141,19 @@ def _workbook(path: Path, names: Names) -> list[Table]:
     tables, errors = [], []
     with library_errors(path, "an Excel workbook"):
         for name, rows in _sheets(path):
-            first = list(islice(rows, _ROWS_ABOVE_HEADER)) or [(1, [])]
-            index = _header_index(first, names)
-            header = first[index][1]
-            # A cell cannot spill into the next, so what stands beside the table is only a remark.
-            body = ((n, cells[: len(header)]) for n, cells in chain(first[index + 1 :], rows))
             try:
-                tables.append(table_from_rows(path, header, body, names))
+                tables.append(_below_header(path, rows, names, in_sheet=True))
                 tables[-1].sheet = name
-            except UserError as error:
-                if names.count(header) > 1:
-                    raise
+            except ChosenColumnMissing as error:  # From a legend, say.
                 errors.append(error)
     if not tables:
         raise errors[0] if errors else UserError(f"{path}: expected a sheet, but found none.")
     return tables
 
 
-def _records(path: Path, records: Callable[[], Iterable[tuple[int, Any]]], names: Names) -> Table:
+def table_from_records(
+    path: Path, records: Callable[[], Iterable[tuple[int, Any]]], names: Names
+) -> Table:
     keys: dict[str, Any] = {}
     for number, record in records():
         if not isinstance(record, dict):
@@ -163,10 +171,7 @@ def _records(path: Path, records: Callable[[], Iterable[tuple[int, Any]]], names
 
 
 def _json_lines(path: Path) -> Iterator[tuple[int, Any]]:
-    with open_lines(path) as file:
-        for number, line in enumerate(file, 1):
-            if line.strip():
-                yield number, parse_json(line, f"{path}, row {number}")
+    return ((n, parse_json(line, f"{path}, row {n}")) for n, line in numbered_lines(path))
 
 
 def table_from_arrow(
@@ -201,9 +206,9 @@ def read_tables(path: Path, names: Names) -> list[Table]:
     if suffix == ".json" and not re.match(r"\s*\{.*\}\s*\n\s*\{", peek(path)):
         document = read_json(path)
         records = document if isinstance(document, list) else [document]
-        return [_records(path, lambda: enumerate(records, 1), names)]
+        return [table_from_records(path, lambda: enumerate(records, 1), names)]
     if suffix in (".json", *_JSON_LINES):
-        return [_records(path, lambda: _json_lines(path), names)]
+        return [table_from_records(path, lambda: _json_lines(path), names)]
     return [_delimited(path, names)]
 
 

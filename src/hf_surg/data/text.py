@@ -56,6 +56,14 @@ def open_lines(path: Path) -> TextIO:
     return open_text(path)
 
 
+def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The lines that are not empty, stripped, each with its number."""
+    with open_lines(path) as file:
+        for number, line in enumerate(file, 1):
+            if stripped := line.strip():
+                yield number, stripped
+
+
 def read_text(path: Path) -> str:
     check_size(path)
     with open_text(path) as file:

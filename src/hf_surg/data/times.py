@@ -149,6 +149,7 @@ class _Parser:
 class Times:
     """Each row's start and end in seconds, NaN where there is none."""
 
+    table: Table
     start: np.ndarray
     end: np.ndarray
     on_clock: bool
@@ -167,6 +168,15 @@ class Times:
         if abs(first) >= (HOUR if self.on_clock else _EPOCH_SECONDS):
             times -= first
         start, end = times.round(6)
+        for row in rows[end < start][:1]:
+            cells = self.table.columns
+            name = "end" if "end" in cells else "duration"
+            raise self.table.error(
+                row,
+                f"expected an end after the start {cells['start'][row]!r}, but found "
+                f"{cells[name][row]!r}, an end before its start. Correct one of them.",
+                name,
+            )
         return start, end
 
 
@@ -194,7 +204,7 @@ def read_times(table: Table) -> Times:
     parser = _Parser(cells)
     seconds = dict.fromkeys(("start", "end"), np.broadcast_to(math.nan, len(table)))
     for name in names:
-        unit = _unit(table.headers[name])
+        unit = _unit(table.headers.get(name, ""))
         reader = _Parser(table.columns[name].values) if name == "duration" else parser
         if all_plain and (column := plain[name]):
             seconds[name] = column.array(float) * unit
@@ -205,5 +215,5 @@ def read_times(table: Table) -> Times:
     reading = "hours and minutes" if parser.hours_first else "minutes and seconds"
     note = f"Times such as 09:05 were read as {reading}. Write 09:05:00 or 00:09:05 to be sure."
     return Times(
-        seconds["start"], end, "clock" in parser.kinds, note if parser.short_clock else None
+        table, seconds["start"], end, "clock" in parser.kinds, note if parser.short_clock else None
     )

@@ -7,7 +7,21 @@ from typing import Any
 from hf_surg.data.images import list_images
 from hf_surg.data.mixing import case_data, refuse_shared_cases
 from hf_surg.data.pictures import Picture, picture_data
-from hf_surg.data.readers import event_table, image_folder
+from hf_surg.data.readers import (
+    boris,
+    captions_json,
+    cholec80,
+    cholect,
+    compass,
+    elan,
+    event_table,
+    image_folder,
+    misaw_petraw,
+    multibypass140,
+    ophnet,
+    transcript,
+    xes,
+)
 from hf_surg.data.readers.request import Format, Request
 from hf_surg.data.schema import Case, Data
 from hf_surg.data.splits import known_split
@@ -19,11 +33,23 @@ from hf_surg.errors import UserError
 FORMATS = {
     format.name: format
     for format in (
+        multibypass140.FORMAT,
+        ophnet.FORMAT,
+        *cholect.FORMATS,
+        *cholec80.FORMATS,
+        *misaw_petraw.FORMATS,
+        compass.FORMAT,
+        *captions_json.FORMATS,
+        xes.FORMAT,
+        boris.FORMAT,
+        elan.FORMAT,
         image_folder.FORMAT,
+        *transcript.FORMATS,
         *event_table.FORMATS,
     )
 }
 SUFFIXES = tuple(dict.fromkeys(suffix for f in FORMATS.values() for suffix in f.suffixes))
+TABLE_FORMATS = (None, *(format.name for format in event_table.FORMATS))
 _NOT_DATA = ("readme", "license", "licence", "requirements", "changelog")
 
 
@@ -102,11 +128,25 @@ def _note_unlisted(pictures: list[Picture], request: Request) -> None:
         )
 
 
+def second_hands(files: frozenset[Path]) -> set[Path | None]:
+    """The right hands' files, which are read together with the left hands'."""
+    return {event_table.other_hand(path, files) for path in files if _is_table(path)}
+
+
+def _is_table(path: Path) -> bool:
+    return "left" in path.stem.lower() and _recognise(path) in event_table.FORMATS
+
+
 def _read_path(path: Path, request: Request) -> Data:
     plan = _plan(path, request)
     request.file_may_be_case |= path.is_dir()
+    if path.is_dir():
+        request.together = frozenset(file.resolve() for file in plan)
+    read_as_partners = second_hands(request.together) if path.is_dir() else set()
     items: list[Any] = []
     for file, format in plan.items():
+        if format in event_table.FORMATS and file.resolve() in read_as_partners:
+            continue
         # In a folder, train.csv and test/ say which split their rows are in.
         split = request.split_of(file) or (known_split(file.stem) if path.is_dir() else None)
         for item in format.read(file, request):

@@ -17,6 +17,7 @@ class Request:
     columns: dict[str, str] = field(default_factory=dict)
     file_may_be_case: bool = False  # Whether a table with no case column is one case.
     root: Path = Path()  # The folder that was named, or that holds the file that was.
+    together: frozenset[Path] = frozenset()  # Every file that is being read.
     notes: list[str] = field(default_factory=list)
 
     def split_of(self, path: Path) -> str | None:

@@ -1,0 +1,73 @@
+"""BORIS's exports: tabular events (START and STOP rows) and aggregated events.
+
+Subjects named for the hands give two-hand activities: the behaviour is the verb, and its first two
+modifiers are the instrument and the structure.
+"""
+
+from pathlib import Path
+
+from hf_surg.data.event_columns import EVENT_COLUMNS, Layout, hand_in
+from hf_surg.data.events import EventTable
+from hf_surg.data.readers.request import Format, Request
+from hf_surg.data.schema import Case
+from hf_surg.data.table import Column, Names, Table, zip_columns
+from hf_surg.data.table_files import TABLE_SUFFIXES, read_tables
+from hf_surg.data.text import some
+
+_MODIFIERS = ("modifiers", *(f"modifier {number}" for number in range(1, 10)))
+_COLUMNS = {
+    "case_id": ("observation id",),
+    "activity": ("behavior",),
+    "hand": ("subject",),
+    "start": ("start (s)", "time"),
+    "end": ("stop (s)",),
+    "status": ("behavior type",),
+    **dict.fromkeys(_MODIFIERS, ()),
+    **{name: EVENT_COLUMNS[name] for name in ("procedure", "site", "split")},
+}
+_NOBODY = ("", "no focal subject")
+
+
+def claims(path: Path, head: str) -> bool:
+    return "behavior" in head and "subject" in head and "observation id" in head
+
+
+def _describe(table: Table, request: Request) -> Layout:
+    """Rewrite subject, behaviour and modifiers as the columns of an event table."""
+    subjects = table.parse("hand")
+    hands = Column(subjects.codes, [hand_in(subject) for subject in subjects.values])
+    if by_hand := any(hands.values):
+        if others := [name or "no subject" for name in subjects.values if not hand_in(name)]:
+            request.notes.append(f"Subjects that are no hand, not read: {some(others)}.")
+        table.keep(hands.array(bool))
+    names = ["activity", *(name for name in _MODIFIERS if name in table)]
+    cells = zip_columns([table.parse(name) for name in ("hand", *names)])
+    several = len({name.lower() for name in subjects.values} - set(_NOBODY)) > 1
+    rows = []
+    for subject, behaviour, *modifiers in cells.values:
+        parts = [part.strip() for cell in modifiers for part in cell.split("|")]
+        if by_hand:
+            rows.append((behaviour, "".join(parts[:1]), " ".join(filter(None, parts[1:]))))
+        else:
+            # "None" is how BORIS writes a modifier that was not chosen.
+            label = ", ".join([behaviour, *(part for part in parts if part not in ("", "None"))])
+            named = several and subject.lower() not in _NOBODY
+            rows.append((f"{subject}: {label}" if named else label, "", ""))
+    for position, name in enumerate(("activity", "instrument", "structure")):
+        table.put(name, Column(cells.codes, [row[position] for row in rows]))
+    return "one hand" if by_hand else "plain"
+
+
+def read(path: Path, request: Request) -> list[Case]:
+    tables = read_tables(path, Names(_COLUMNS, request.columns))
+    cases = []
+    for table in [table for table in tables if len(table)] or tables[:1]:
+        table.require("activity", "start")
+        # Older versions name the observation above the table.
+        stated = [row[1] for row in table.above if row[1:] and row[0].lower() == "observation id"]
+        events = EventTable(table, _describe(table, request), request.notes, per_frame=False)
+        cases += events.cases(next(filter(None, stated), path.stem).strip())
+    return cases
+
+
+FORMAT = Format("boris", claims, read, TABLE_SUFFIXES)

@@ -1,0 +1,119 @@
+"""Captions in one JSON document: Karpathy's layout, which DAISI comes in, and COCO's."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hf_surg.data.images import list_images
+from hf_surg.data.pictures import Picture, inside
+from hf_surg.data.readers.image_folder import captions_from
+from hf_surg.data.readers.request import Format, Request, expecting
+from hf_surg.data.schema import Origin, words
+from hf_surg.data.splits import known_split, split_name
+from hf_surg.data.text import read_json, tidy
+from hf_surg.errors import UserError
+
+DAISI = Origin(
+    "DAISI",
+    citation="Rojas-Muñoz, Couperus and Wachs. DAISI: Database for AI Surgical Instruction. 2020. "
+    "arXiv:2004.02809",
+    homepage="https://arxiv.org/abs/2004.02809",
+)
+
+
+def _finder(path: Path, root: Path, hint: str | None) -> Callable[[str], Path | None]:
+    """These files name an image without its folder, so it is looked for under `root`."""
+    by_name = defaultdict(list)
+    for file in list_images(root):
+        by_name[file.name].append(file.relative_to(root).as_posix())
+
+    def find(name: str) -> Path | None:
+        direct = inside(path.parent, name)
+        if direct is None or direct.is_file():
+            return direct
+        ending = "/" + name.replace("\\", "/")
+        found = [other for other in by_name[direct.name] if f"/{other}".endswith(ending)]
+        if len(found) > 1:
+            found = [other for other in found if hint and _split_in(other) == hint] or found
+        if len(found) > 1:
+            raise UserError(f"{name} may be {found[0]} or {found[1]}. Add its folder to the name.")
+        return inside(root, found[0]) if found else direct
+
+    return find
+
+
+def _split_in(name: str) -> str | None:
+    """As in captions_val2017.json."""
+    return next(
+        filter(None, (known_split(word.rstrip("0123456789")) for word in words(name))), None
+    )
+
+
+def _picture(path: Path, number: int, name: str, entry: dict[str, Any]) -> Picture:
+    procedure, discipline = (tidy(str(entry.get(key) or "")) for key in ("procedure", "discipline"))
+    return Picture(
+        f"{path}, image {number}",
+        name,
+        None,
+        procedure=procedure or None,
+        discipline=discipline or None,
+        step=None if entry.get("step") is None else int(entry["step"]),
+        split=split_name(entry["split"]) if entry.get("split") else None,
+    )
+
+
+def _karpathy(path: Path, request: Request) -> list[Picture]:
+    find, pictures = _finder(path, request.root, None), []
+    with expecting(path, "images, each with a filename and sentences"):
+        for number, entry in enumerate(read_json(path)["images"], 1):
+            name = "/".join(filter(None, (entry.get("filepath"), entry["filename"].strip())))
+            picture = _picture(path, number, name, entry)
+            picture.source = find(name)
+            picture.captions = captions_from(
+                sentence.get("raw") or " ".join(sentence["tokens"])
+                for sentence in entry["sentences"]
+            )
+            pictures.append(picture)
+    return pictures
+
+
+def _coco(path: Path, request: Request) -> list[Picture]:
+    # One file is all the data there is; among several, the name tells each one's split.
+    split = _split_in(path.stem) if len(request.together) > 1 else None
+    find, pictures = _finder(path, request.root, split), {}
+    with expecting(path, "COCO's images, and annotations with image_id and caption"):
+        document = read_json(path)
+        for number, entry in enumerate(document["images"], 1):
+            picture = _picture(path, number, entry["file_name"].strip(), entry)
+            picture.source, picture.split = find(picture.name), picture.split or split
+            if pictures.setdefault(str(entry["id"]), picture) is not picture:
+                raise UserError(f"image {number} repeats the id {entry['id']}. Give it its own.")
+        for number, note in enumerate(document["annotations"], 1):
+            if str(note["image_id"]) not in pictures:
+                raise UserError(
+                    f"annotation {number} is for image {note['image_id']}, which is not listed."
+                )
+            pictures[str(note["image_id"])].captions += captions_from([note["caption"]])
+    return list(pictures.values())
+
+
+def _is_karpathy(path: Path, head: str) -> bool:
+    return '"images"' in head and '"sentences"' in head
+
+
+def _is_daisi(path: Path, head: str) -> bool:
+    return "daisi" in path.name.lower() and _is_karpathy(path, head)
+
+
+def _is_coco(path: Path, head: str) -> bool:
+    return ('"images"' in head and '"file_name"' in head) or (
+        '"annotations"' in head and '"image_id"' in head and '"caption"' in head
+    )
+
+
+FORMATS = [
+    Format("daisi", _is_daisi, _karpathy, (".json",), DAISI, whole_folder=True),
+    Format("karpathy", _is_karpathy, _karpathy, (".json",), whole_folder=True),
+    Format("coco", _is_coco, _coco, (".json",), whole_folder=True),
+]

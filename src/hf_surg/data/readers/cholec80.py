@@ -1,0 +1,89 @@
+"""Cholec80: the phase in every frame, and the tools in view once a second."""
+
+import re
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from hf_surg.data.events import EventTable, parse_number
+from hf_surg.data.readers.request import Format, Request
+from hf_surg.data.schema import Case, Origin, words
+from hf_surg.data.table import Column, Table, zip_columns
+from hf_surg.data.table_files import read_table
+from hf_surg.errors import UserError
+
+ORIGIN = Origin(
+    "Cholec80",
+    license="cc-by-nc-sa-4.0",
+    citation="Twinanda et al. EndoNet: A Deep Architecture for Recognition Tasks on Laparoscopic "
+    "Videos. IEEE Transactions on Medical Imaging 36 (2017).",
+    homepage="http://camma.u-strasbg.fr/datasets",
+)
+_TOOLS = ("grasper", "bipolar", "hook", "scissors", "clipper", "irrigator", "specimen bag")
+_FRAMES_PER_SECOND = 25
+
+
+def claims(path: Path, head: str) -> bool:
+    return path.stem.lower().endswith("-phase") and "frame" in head
+
+
+def _phase(cell: str) -> str:
+    return " ".join(words(re.sub("(?<=[a-z])(?=[A-Z])", " ", cell)))
+
+
+def _flag(cell: str) -> bool:
+    if cell not in ("0", "1"):
+        raise UserError(f"expected 0 or 1, but found {cell[:40]!r}. Correct it.")
+    return cell == "1"
+
+
+def _frames(table: Table) -> np.ndarray:
+    return table.parse("frame", parse_number).array(float)
+
+
+def _tools_in_view(path: Path, frames: np.ndarray) -> Column:
+    """For each frame, the tools of the last second that is labelled."""
+    table = read_table(path, dict.fromkeys(("frame", *_TOOLS), ()))
+    table.require("frame", *_TOOLS)
+    flags = zip_columns([table.parse(tool, _flag) for tool in _TOOLS])
+    texts = [
+        ", ".join(t for t, seen in zip(_TOOLS, row, strict=True) if seen) for row in flags.values
+    ]
+    labelled = _frames(table)
+    order = np.argsort(labelled)
+    latest = np.maximum(np.searchsorted(labelled[order], frames, side="right") - 1, 0)
+    return Column(flags.codes[order][latest], texts)
+
+
+def read(path: Path, request: Request, *, with_tools: bool) -> list[Case]:
+    table = read_table(path, {"frame": (), "activity": ("phase",)})
+    table.require("frame", "activity")
+    name, frames, labels = (
+        path.stem[: -len("-phase")],
+        _frames(table),
+        table.parse("activity", _phase),
+    )
+    folders = (path.parent, path.resolve().parents[1] / "tool_annotations")
+    tool_files = [file for folder in folders if (file := folder / f"{name}-tool.txt").is_file()]
+    if with_tools and tool_files:
+        pairs = zip_columns([labels, _tools_in_view(tool_files[0], frames)])
+        labels = Column(pairs.codes, [": ".join(filter(None, pair)) for pair in pairs.values])
+        request.notes.append(
+            "An activity is a phase with the tools in view. For phases alone, pass "
+            "--format cholec80-phases."
+        )
+    elif with_tools:
+        request.notes.append(f"{name} has no tool file, so its activities are phases alone.")
+    table.put("activity", labels)
+    table.put(
+        "start", table.parse("frame", lambda cell: str(parse_number(cell) / _FRAMES_PER_SECOND))
+    )
+    table.put("procedure", "cholecystectomy")
+    return EventTable(table, "plain", request.notes).cases(name or path.stem)
+
+
+FORMATS = [
+    Format(name, claims, partial(read, with_tools=tools), (".txt",), ORIGIN, whole_folder=True)
+    for name, tools in (("cholec80", True), ("cholec80-phases", False))
+]

@@ -1,0 +1,42 @@
+"""MultiBypass140: a JSON file per case, with its phases and steps. The steps are read."""
+
+import re
+from pathlib import Path
+
+from hf_surg.data.readers.request import Format, Request, expecting
+from hf_surg.data.schema import Case, Origin, activity, merged_repeats
+from hf_surg.data.text import read_json, tidy
+from hf_surg.errors import UserError
+
+ORIGIN = Origin(
+    "MultiBypass140",
+    license="cc-by-nc-sa-4.0",
+    citation="Lavanchy et al. Challenges in multi-centric generalization: phase and step "
+    "recognition in Roux-en-Y gastric bypass surgery. IJCARS 2024. doi:10.1007/s11548-024-03166-3",
+    homepage="https://github.com/CAMMA-public/MultiBypass140",
+)
+SITES = {"BBP": "Bern", "SBP": "Strasbourg"}
+
+
+def claims(path: Path, head: str) -> bool:
+    return '"label_name"' in head and ('"phases"' in head or '"steps"' in head)
+
+
+def read(path: Path, request: Request) -> list[Case]:
+    with expecting(path, "MultiBypass140's steps, each with start, end and label_name"):
+        steps = []
+        for number, step in enumerate(read_json(path)["steps"], 1):
+            start, end = float(step["start"]) / 1000, float(step["end"]) / 1000
+            if not start <= end:
+                raise UserError(f"step {number} has its end before its start. Correct it.")
+            label = re.sub(r"^s\d+_", "", step["label_name"].strip().lower()).replace("_", " ")
+            steps.append(activity(tidy(label), start, end))
+    steps.sort(key=lambda step: (step["start"], step["end"]))
+    name = path.name.split(".")[0]
+    site = SITES.get(name[:3].upper())
+    return [
+        Case(case_id=name, procedure="gastric bypass", site=site, activities=merged_repeats(steps))
+    ]
+
+
+FORMAT = Format("multibypass140", claims, read, (".json",), ORIGIN, whole_folder=True)

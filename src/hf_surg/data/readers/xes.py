@@ -1,0 +1,63 @@
+"""XES event logs (IEEE 1849): a trace is a case, and its events' attributes are the columns."""
+
+import gzip
+from collections import Counter
+from pathlib import Path
+from xml.etree.ElementTree import Element
+
+from hf_surg.data import limits
+from hf_surg.data.event_columns import EVENT_COLUMNS
+from hf_surg.data.readers.event_table import table_cases
+from hf_surg.data.readers.request import Format, Request
+from hf_surg.data.schema import Case
+from hf_surg.data.table import Names
+from hf_surg.data.table_files import library_errors, table_from_records
+from hf_surg.data.text import check_size, xml_elements
+
+
+def claims(path: Path, head: str) -> bool:
+    return ".xes" in map(str.lower, path.suffixes) or "<log" in head
+
+
+def _attributes(element: Element, prefix: str = "") -> dict[str, str]:
+    pairs = ((child.get("key"), child.get("value", "")) for child in element)
+    return {prefix + key: value for key, value in pairs if key}
+
+
+def _events(path: Path) -> list[dict[str, str]]:
+    events: list[dict[str, str]] = []
+    trace: list[dict[str, str]] = []
+    seen: Counter[str] = Counter()
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    with library_errors(path, "an XES log"), opener(path, "rb") as file:
+        packed = isinstance(file, gzip.GzipFile)
+        check_size(path, file.seek(limits.MAX_DOCUMENT_BYTES + 2**20) if packed else None)
+        file.seek(0)
+        for depth, tag, element in xml_elements(file, path):
+            if (depth, tag) == (2, "event"):
+                trace.append(_attributes(element))
+                element.clear()
+            elif (depth, tag) == (1, "trace"):
+                case = _attributes(element, "case:")
+                name = case.get("case:concept:name") or "trace"
+                seen[name] += 1  # Two traces are two cases, even under one name.
+                case["case:concept:name"] = f"{name} #{seen[name]}" if seen[name] > 1 else name
+                events += [event | case for event in trace]
+                trace = []
+                element.clear()
+    return events
+
+
+def read(path: Path, request: Request) -> list[Case]:
+    events = _events(path)
+    # The standard's own keys come first, whatever else an event calls "activity" or "time".
+    standard = {"case_id": "case:concept:name", "activity": "concept:name"}
+    present = {key for event in events for key in event}
+    chosen = {name: key for name, key in standard.items() if key in present}
+    names = Names(EVENT_COLUMNS, chosen | request.columns)
+    table = table_from_records(path, lambda: enumerate(events, 1), names)
+    table.row_word = "event"
+    return table_cases(table, path.stem, request, per_frame=False) if events else []
+
+
+FORMAT = Format("xes", claims, read, (".xes", ".gz", ".xml"))
