@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,8 @@ CODE = {
     ]
     for model_type, name in {"activity_lstm": "activity", "daisi": "daisi"}.items()
 }
-_MODEL_DATA = (CARD, CURVE, CONFIG, "generation_config.json", PROCESSOR, RECORD, SHARD_INDEX)
-MODEL_FILES = (*_MODEL_DATA, *WEIGHTS, *(name for names in CODE.values() for name in names))
+_MODEL_DATA = (CARD, CURVE, CONFIG, "generation_config.json", PROCESSOR, RECORD)
+MODEL_FILES = (*_MODEL_DATA, *WEIGHTS, SHARD_INDEX, *chain(*CODE.values()))
 
 _LOCAL_PATH = re.compile(r"(/|~/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\|file:)\S")
 
@@ -106,7 +107,7 @@ def model_contents(folder: Path) -> Contents:
     weights = _weight_files(folder)
     needed = [PROCESSOR, *weights, *CODE[model_type]]
     _require(folder, needed, "Train it again, or save both the model and its processor there.")
-    for name in weights:
+    for name in set(weights) - {SHARD_INDEX}:
         _check_weights(folder / name)
     names = sorted({*needed, *(name for name in _MODEL_DATA if (folder / name).is_file())})
     files: dict[str, Path | bytes] = {name: folder / name for name in names}
@@ -124,10 +125,11 @@ def model_contents(folder: Path) -> Contents:
 
 
 def _weight_files(folder: Path) -> list[str]:
-    if not (folder / SHARD_INDEX).is_file():
+    """Those that `from_pretrained` would read: it prefers whole weights to shards."""
+    if (folder / WEIGHTS[0]).is_file() or not (folder / SHARD_INDEX).is_file():
         return [WEIGHTS[0]]
     shards = _read_json(folder / SHARD_INDEX).get("weight_map", {}).values()
-    return sorted({name for name in shards if matches(name, WEIGHTS)}) or [WEIGHTS[0]]
+    return [SHARD_INDEX, *sorted({name for name in shards if matches(name, WEIGHTS)})]
 
 
 def _check_weights(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub.errors import HFValidationError
@@ -88,7 +89,7 @@ def _publish(contents: Contents, repo_id: str, public: bool, yes: bool, token: s
         )
         repo_id = url.repo_id
         # A repo that was already there keeps its visibility, whatever `create_repo` was told.
-        repo = api.repo_info(repo_id, repo_type=kind)
+        repo: Any = api.repo_info(repo_id, repo_type=kind)
         if not public and not repo.private:
             raise UserError(
                 f"Expected {repo_id} to be private or new, but it is public, so nothing was sent. "

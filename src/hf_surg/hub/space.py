@@ -52,9 +52,9 @@ def space_contents(models: Sequence[str | Path], token: str | None) -> Contents:
 
 def _card(template: str, licence: str) -> str:
     card = huggingface_hub.SpaceCard(template)
-    card.data.sdk_version = metadata.version("gradio")
+    card.data["sdk_version"] = metadata.version("gradio")
     if licences.is_non_commercial(licence):
-        card.data.license = licence
+        card.data["license"] = licence
     return card.content
 
 
