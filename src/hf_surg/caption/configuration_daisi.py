@@ -3,8 +3,10 @@
 from dataclasses import field
 from typing import Any
 
+from huggingface_hub import HfApi
 from transformers import PreTrainedConfig
 from transformers.pipelines import PIPELINE_REGISTRY
+from transformers.utils import PushToHubMixin
 
 PAD, START, END, UNKNOWN = range(4)
 SPECIAL_TOKENS = 4
@@ -24,7 +26,25 @@ class _UnlessRegistered(dict[str, Any]):
         return task not in PIPELINE_REGISTRY.supported_tasks and super().__contains__(task)
 
 
-class DaisiConfig(PreTrainedConfig):
+class PrivateByDefault(PushToHubMixin):
+    """transformers makes public repos unless told otherwise, and this model holds users' data."""
+
+    def push_to_hub(self, repo_id: str, *, private: bool | None = True, **options: Any) -> Any:
+        """A pipeline pushes the model and its processor. Only `hf-surg push` adds the card."""
+        if private is not False:
+            api = HfApi(token=options.get("token"))
+            repo_id = api.create_repo(repo_id, private=True, exist_ok=True).repo_id
+            if not api.repo_info(repo_id).private:
+                raise ValueError(f"{repo_id} is public. To push there, pass private=False.")
+        return super().push_to_hub(repo_id, private=private, **options)
+
+    def save_pretrained(self, *args: Any, push_to_hub: bool = False, **options: Any) -> Any:
+        if push_to_hub:
+            raise ValueError("That would make a public repo. Call push_to_hub(repo_id) instead.")
+        return super().save_pretrained(*args, **options)
+
+
+class DaisiConfig(PrivateByDefault, PreTrainedConfig):
     """`preset` picks the decoder: the paper's BRNN, or an LSTM that attends to the image."""
 
     model_type = "daisi"

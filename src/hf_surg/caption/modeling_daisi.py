@@ -12,7 +12,7 @@ from transformers import AutoConfig, AutoModel, GenerationConfig, GenerationMixi
 from transformers.activations import GELUTanh
 from transformers.utils import ModelOutput
 
-from .configuration_daisi import END, PAD, START, UNKNOWN, DaisiConfig
+from .configuration_daisi import END, PAD, START, UNKNOWN, DaisiConfig, PrivateByDefault
 
 # The pipeline's file is saved with the weights only if this one imports it.
 from .pipeline_daisi import BEAMS
@@ -258,7 +258,7 @@ class DaisiOutput(ModelOutput):
     cache: tuple[Tensor, ...] | None = None
 
 
-class DaisiForConditionalGeneration(PreTrainedModel, GenerationMixin):
+class DaisiForConditionalGeneration(PrivateByDefault, PreTrainedModel, GenerationMixin):
     """Writes the instruction for an image. `generate(pixel_values)` runs a beam search."""
 
     config_class = DaisiConfig

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from transformers import Pipeline
 
+from .configuration_daisi import PrivateByDefault
 from .processing_daisi import DaisiProcessor, words_of
 
 BEAMS = 5
@@ -215,7 +216,7 @@ class Mentor:
         )
 
 
-class SurgicalInstructionPipeline(Pipeline):
+class SurgicalInstructionPipeline(PrivateByDefault, Pipeline):
     """`pipeline(image, top_k=5, abstain=True, procedure=None)` gives instructions, best first.
 
     An image is a path, bytes, a PIL image or an array. Many images give a list of such lists.

@@ -13,7 +13,15 @@ import torch
 from PIL import ExifTags, Image, UnidentifiedImageError
 from transformers import BatchFeature, ProcessorMixin
 
-from .configuration_daisi import END, FORMAT_VERSION, PAD, SPECIAL_TOKENS, START, UNKNOWN
+from .configuration_daisi import (
+    END,
+    FORMAT_VERSION,
+    PAD,
+    SPECIAL_TOKENS,
+    START,
+    UNKNOWN,
+    PrivateByDefault,
+)
 
 WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
 MAX_PIXELS = 150_000_000
@@ -62,7 +70,10 @@ def read_image(source: Any) -> Image.Image:
         ) from error
     except (OSError, SyntaxError, EOFError, ValueError) as error:
         raise ValueError(f"Could not read {name}: {error}") from error
-    return image if turn is None else image.transpose(turn)
+    if turn is not None:
+        image = image.transpose(turn)
+        image.info = {}  # or a second reading would turn it again
+    return image
 
 
 def _open(source: Any) -> Image.Image:
@@ -124,7 +135,7 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-class DaisiProcessor(ProcessorMixin):
+class DaisiProcessor(PrivateByDefault, ProcessorMixin):
     """Prepares images and instructions, and holds the text side of the model's memory.
 
     `size` is the (width, height) that the encoder takes. `detail`, if set, is a size that larger
