@@ -61,7 +61,8 @@ def test_the_study_reports_and_resumes(pictures, tmp_path, monkeypatch, read_csv
     assert outcome["runs"] == 2
     too_large, copies = outcome["notes"]
     assert "64x64 exceeds the size of 16 of the 16 images" in too_large
-    assert "Inter-procedure: of 8 test images, 1 have a duplicate and 1 more" in copies
+    assert copies.startswith("Inter-procedure")
+    assert "a duplicate of 1, and a near-duplicate of 1, of the 8 test images" in copies
 
     rows = [row for row in read_csv(out / "predictions.csv") if row["split"] == "inter"]
     assert {row["procedure"] for row in rows} == {"p0", "p2"}

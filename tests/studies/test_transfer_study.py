@@ -52,7 +52,7 @@ def test_the_whole_study_reports_and_resumes(tmp_path, fits, read_csv):
         return json.loads(result.stdout), result.stderr
 
     planned, said = run("--dry-run")
-    assert f"{planned['runs']} runs" in said
+    assert f"Runs: {planned['runs']}." in said
     assert not out.exists()
     outcome, _ = run()
     assert planned["runs"] == len(fits) + 1  # the vectors are a run too

@@ -70,7 +70,7 @@ class Runner:
     def announce(self, jobs: Iterable[Job]) -> tuple[int, int]:
         """Say, and return, how many runs there are and how many of them are finished."""
         finished = [self._is_finished(job) for job in distinct(jobs)]
-        self.say(f"{len(finished):,} runs, of which {sum(finished):,} are finished.")
+        self.say(f"Runs: {len(finished):,}. Already finished: {sum(finished):,}.")
         return len(finished), sum(finished)
 
     def complete(self, jobs: Iterable[Job], description: str = "runs") -> None:

@@ -65,9 +65,9 @@ class Images:
         if not same + near:
             return None
         return (
-            f"{SPLITS[split]}: of {sum(len(fold.test) for fold in folds):,} test images, {same:,} "
-            f"have a duplicate and {near:,} more a near-duplicate among their training images. "
-            "That flatters the scores."
+            f"{SPLITS[split]}: the training images hold a duplicate of {same:,}, and a "
+            f"near-duplicate of {near:,}, of the {sum(len(fold.test) for fold in folds):,} test "
+            "images. That flatters the scores."
         )
 
 
