@@ -49,7 +49,9 @@ def read(path: Path, request: Request) -> list[Case]:
     procedures = _procedures(path.with_name(SURGERIES))
     for case in cases:
         case["procedure"] = procedures.get(case["case_id"])
-        case["activities"] = merged_repeats(case["activities"])
+        # A few operations start together; their labels settle the order.
+        steps = sorted(case["activities"], key=lambda step: (step["start"] or 0, step["label"]))
+        case["activities"] = merged_repeats(steps)
     return cases
 
 
