@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hf_surg.caption.processing_daisi import DaisiProcessor as DaisiProcessor
     from hf_surg.data import prepare as prepare
     from hf_surg.errors import UserError as UserError
+    from hf_surg.hub import push_space as push_space
     from hf_surg.hub import push_to_hub as push_to_hub
 
 # Importing torch and transformers takes seconds, so each name loads on first use.
@@ -35,6 +36,7 @@ _MODULES = {
     "pipeline": "api",
     "predict": "api",
     "prepare": "data",
+    "push_space": "hub",
     "push_to_hub": "hub",
     "train": "api",
 }

@@ -18,7 +18,7 @@ class NextActivityAccuracy(evaluate.Metric):
 
     def _info(self) -> evaluate.MetricInfo:
         return evaluate.MetricInfo(
-            description="How often the next activity is the first prediction, or in the first three.",
+            description="How often the truth is the first prediction, or in the first three.",
             citation="",
             features=Features(predictions=List(Value("string")), references=Value("string")),
         )

@@ -19,7 +19,7 @@ from hf_surg.training import Trained
 
 MOST_LABELS = 5_000
 # An item seen this often is trusted by half.
-HALF_TRUST_COUNT = 5.0
+HALF_TRUST_COUNT = 10.0
 
 
 def build_processor(cases: Sequence[Case], inherit: ActivityProcessor | None) -> ActivityProcessor:

@@ -41,6 +41,8 @@ class Encoded:
     targets: Tensor
     # From each start to the next start and to the end of the case (T, 2); NaN where unknown.
     seconds: Tensor
+    # A case that the source model learnt from would flatter validation.
+    source_learnt: bool = False
 
     @classmethod
     def of(cls, case: Case, processor: ActivityProcessor) -> "Encoded":

@@ -1,4 +1,4 @@
-"""Scoring a next-activity model: every activity but a case's first, from the true ones before it."""
+"""Scoring a model on every activity but a case's first, given the true ones before it."""
 
 from collections.abc import Sequence
 from typing import Any

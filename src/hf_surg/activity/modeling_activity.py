@@ -20,7 +20,7 @@ from torch.nn import functional
 from transformers import PreTrainedModel
 from transformers.utils import ModelOutput
 
-from .configuration_activity import ActivityLSTMConfig
+from .configuration_activity import ActivityLSTMConfig, PrivateByDefault
 
 # Saving copies the modules imported here, and `transformers.pipeline` needs this one.
 from .pipeline_activity import NextActivityPipeline  # noqa: F401
@@ -248,7 +248,7 @@ class EnsembleNetwork(nn.Module):
         mask: Tensor,
         past: Past,
     ) -> tuple[Tensor, Tensor]:
-        """Each member's logits (M, N, V) and corrections to log times (M, N, 2); codes are (N, I)."""
+        """Each member's logits (M, N, V) and log time corrections (M, N, 2), for codes (N, I)."""
         tables = past["tables"] = past.get("tables") or self.tables()
         members, (cases, length) = len(self.lstms), mask.shape
         inputs = _bag(tables["items"], items.flatten(0, 1))
@@ -349,7 +349,7 @@ class NextActivityOutput(ModelOutput):
     past: Past | None = None
 
 
-class ActivityLSTMForNextActivity(PreTrainedModel):
+class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
     config_class = ActivityLSTMConfig
     _auto_class = "AutoModel"
 

@@ -8,7 +8,8 @@ from typing import Any
 import torch
 from transformers import Pipeline
 
-from .processing_activity import Activity, PrivateByDefault
+from .configuration_activity import PrivateByDefault
+from .processing_activity import Activity
 
 Prediction = dict[str, Any]
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import regex
 import torch
-from huggingface_hub import HfApi
 from transformers import BatchFeature, ProcessorMixin
-from transformers.utils import PushToHubMixin
+
+from .configuration_activity import PrivateByDefault
 
 HANDS = ("left", "right")
 ELEMENTS = ("verb", "instrument", "structure")
@@ -61,24 +61,6 @@ def parts_of(label: str, two_handed: bool) -> list[str]:
         elements = zip(ELEMENTS, action.split(","), strict=False)
         parts += [f"{hand}:{action}", *(f"{hand} {name}:{value}" for name, value in elements)]
     return parts
-
-
-class PrivateByDefault(PushToHubMixin):
-    """transformers makes public repos unless told otherwise, and this model holds users' data."""
-
-    def push_to_hub(self, repo_id: str, *, private: bool | None = True, **options: Any) -> Any:
-        """A pipeline pushes the model and its processor. Only `hf-surg push` adds the card."""
-        if private is not False:
-            api = HfApi(token=options.get("token"))
-            repo_id = api.create_repo(repo_id, private=True, exist_ok=True).repo_id
-            if not api.repo_info(repo_id).private:
-                raise ValueError(f"{repo_id} is public. To push there, pass private=False.")
-        return super().push_to_hub(repo_id, private=private, **options)
-
-    def save_pretrained(self, *args: Any, push_to_hub: bool = False, **options: Any) -> Any:
-        if push_to_hub:
-            raise ValueError("That would make a public repo. Call push_to_hub(repo_id) instead.")
-        return super().save_pretrained(*args, **options)
 
 
 class ActivityProcessor(PrivateByDefault, ProcessorMixin):
@@ -148,7 +130,9 @@ class ActivityProcessor(PrivateByDefault, ProcessorMixin):
 
     def _encode(self, label: str) -> list[int]:
         def padded(names: list[str], ids: dict[str, int], width: int) -> list[int]:
-            return ([ids[name] for name in names if name in ids] + [0] * width)[:width]
+            # Padded in front: the paper's LSTM learns little through a run of padding at the end.
+            known = [ids[name] for name in names if name in ids][:width]
+            return [0] * (width - len(known)) + known
 
         label_id = self.label_ids.get(key_of(label), 0)
         label = self.labels[label_id - 1] if label_id else label

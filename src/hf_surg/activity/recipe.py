@@ -1,7 +1,7 @@
 """From cases to a trained next-activity model, in either preset."""
 
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import torch
@@ -11,10 +11,14 @@ from hf_surg.activity import recipe_ensemble, recipe_paper, transfer
 from hf_surg.activity.building import build_model, build_processor
 from hf_surg.activity.cases import Encoded, cases_of
 from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
+from hf_surg.activity.processing_activity import ActivityProcessor
 from hf_surg.activity.settings import PRESETS
+from hf_surg.data.schema import Case, case_dataset, fingerprints
 from hf_surg.embeddings import WordVectors
 from hf_surg.errors import UserError
 from hf_surg.training import Record, Run, Trained, override
+
+WIDE_FROM_PREDICTIONS = 5000
 
 
 def words_of(dataset: Dataset) -> list[str]:
@@ -38,20 +42,20 @@ def train(
     chosen: Any = override(PRESETS, preset, asked)
     if chosen.freeze_embeddings and not (vectors or source):
         raise UserError("There are no word vectors to freeze. Pass --embeddings as well.")
-    all_cases = cases_of(train)
-    cases = [case for case in all_cases if len(case["activities"]) > 1]
-    if not cases:
+    cases, inherits = cases_of(train), source is not None and preset == "default"
+    predictions = sum(len(case["activities"]) - 1 for case in cases)
+    if not predictions:
         raise UserError("Expected a training case with two activities or more, found none.")
+    if chosen.hidden_size is None:
+        chosen = replace(chosen, hidden_size=80 if predictions < WIDE_FROM_PREDICTIONS else 160)
 
-    inherits = source is not None and preset == "default"
-    processor = build_processor(all_cases, source.processor if source and inherits else None)
-    encoded, held = (
-        [Encoded.of(c, processor) for c in side] for side in (cases, cases_of(validation))
-    )
+    processor = build_processor(cases, source.processor if source and inherits else None)
+    encoded, held = (_encode(own, processor, source) for own in (cases, cases_of(validation)))
+    held = [case for case in held if len(case) > 1 and not case.source_learnt]
     record = Record("activity", preset, run.seed, asdict(chosen))
     record.counts = {
-        "cases": len(all_cases),
-        "activities": sum(len(case["activities"]) for case in all_cases),
+        "cases": len(cases),
+        "activities": sum(len(case["activities"]) for case in cases),
         "labels": len(processor.labels),
     }
     record.lineage = transfer.lineage(source, chosen) if source else []
@@ -64,16 +68,24 @@ def train(
             "missing": [word for word in processor.words if word in vectors.missing],
         }
 
-    counted = [Encoded.of(case, processor) for case in all_cases if len(case["activities"]) == 1]
-
     def build(**shape: Any) -> ActivityLSTMForNextActivity:
         torch.manual_seed(run.seed)
         families = 1 + inherits
         return build_model(
-            processor, encoded + counted, chosen, vectors, source, num_families=families, **shape
+            processor, encoded, chosen, vectors, source, num_families=families, **shape
         )
 
     recipe: Any = recipe_paper if preset == "paper" else recipe_ensemble
-    return Trained(
-        recipe.train(build, processor, encoded, held, chosen, run, record), processor, record
-    )
+    learnt = [case for case in encoded if len(case) > 1]
+    model = recipe.train(build, processor, learnt, held, chosen, run, record)
+    return Trained(model, processor, record)
+
+
+def _encode(
+    cases: list[Case], processor: ActivityProcessor, source: Trained | None
+) -> list[Encoded]:
+    encoded = [Encoded.of(case, processor) for case in cases]
+    if source and source.seen:
+        for case, fingerprint in zip(encoded, fingerprints(case_dataset(cases)), strict=True):
+            case.source_learnt = fingerprint in source.seen
+    return encoded

@@ -23,9 +23,11 @@ from hf_surg.training import Record, Run, Schedule, fit, steps_for
 
 # Folds are held back until they hold this many predictions.
 ENOUGH_HELD_BACK = 2000
-FEWEST_STEPS_PER_EPOCH = 3
+FEWEST_BATCHES = 8
 # Past this many predictions, epochs fall as the square root of the data.
-FULL_EPOCHS_UP_TO = 4000
+FULL_EPOCHS_UP_TO = 16_000
+# Below this many, the learning rate falls as the square root of the data.
+FULL_RATE_FROM = 1000
 VALIDATIONS = 8
 TIME_LOSS_WEIGHT = 0.3
 # Cases that train without their times, so that the model also works where there are none.
@@ -44,7 +46,7 @@ def train(
 ) -> ActivityLSTMForNextActivity:
     everything = [*cases, *validation]
     predictions = sum(len(case) - 1 for case in cases)
-    learns = _who_learns(len(cases), len(validation), predictions, settings.folds, run.seed)
+    learns = _who_learns(cases, len(validation), settings.folds, run.seed)
     timed = settings.use_times and any(case.seconds[:, 0].isfinite().any() for case in cases)
     model = build(members_per_family=len(learns), timed=timed).to(run.device)
     families, tables = model.config.num_families, 1 + int(model.ngrams[:, 0].max())
@@ -62,15 +64,16 @@ def train(
         return sum(losses) / max(1, sum(len(everything[index]) - 1 for index in held))
 
     lengths = torch.tensor([len(case) for case in cases])
+    schedule = _schedule(settings, len(cases), predictions)
     record.curve += fit(
         model,
         batches.training_loss,
         lengths - 1,
-        _schedule(settings, len(cases), predictions),
+        schedule,
         run,
         stage="train",
         validation_loss=validation_loss if held else None,
-        parameter_groups=_parameter_groups(model, settings),
+        parameter_groups=_parameter_groups(model, schedule.learning_rate),
         sort_key=lengths,
     ).curve
     seen = run.map_sharded(lambda own: list(map(batches.held_back, own)), held_batches)
@@ -79,29 +82,30 @@ def train(
     return model
 
 
-def _who_learns(cases: int, validation: int, predictions: int, most: int, seed: int) -> Tensor:
+def _who_learns(cases: Sequence[Encoded], validation: int, most: int, seed: int) -> Tensor:
     """Whether each member of a family (rows) learns from each case (columns)."""
-    parts = min(cases, max(2, most, predictions // ENOUGH_HELD_BACK))
+    fresh = [row for row, case in enumerate(cases) if not case.source_learnt]
+    predictions = max(1, sum(len(cases[row]) - 1 for row in fresh))
+    parts = max(2, min(len(fresh), max(most, predictions // ENOUGH_HELD_BACK)))
     holders = min(most, parts, math.ceil(ENOUGH_HELD_BACK * parts / predictions))
-    learns = torch.ones(holders + 1, cases + validation, dtype=torch.bool)
-    learns[:, cases:] = False
-    if not validation and cases > 1:
-        learns[:holders] = (
-            torch.tensor(folds(range(cases), parts, seed)) != torch.arange(holders)[:, None]
-        )
+    learns = torch.ones(holders + 1, len(cases) + validation, dtype=torch.bool)
+    learns[:, len(cases) :] = False
+    if not validation and len(fresh) > 1:
+        fold = torch.tensor(folds(fresh, parts, seed))
+        learns[:holders, fresh] = fold != torch.arange(holders)[:, None]
     return learns
 
 
 def _schedule(settings: EnsembleSettings, cases: int, predictions: int) -> Schedule:
-    batch_size = max(1, round(settings.batch_size * cases / predictions))
-    per_epoch = max(FEWEST_STEPS_PER_EPOCH, steps_for(1, cases, batch_size))
+    batch_size = max(1, round(cases * min(settings.batch_size / predictions, 1 / FEWEST_BATCHES)))
+    per_epoch = steps_for(1, cases, batch_size)
     steps = math.ceil(
         settings.epochs * per_epoch * min(1, math.sqrt(FULL_EPOCHS_UP_TO / predictions))
     )
     return Schedule(
         steps=steps,
         batch_size=batch_size,
-        learning_rate=settings.learning_rate,
+        learning_rate=settings.learning_rate * min(1, math.sqrt(predictions / FULL_RATE_FROM)),
         weight_decay=settings.weight_decay,
         anneal=True,
         gradient_accumulation=settings.gradient_accumulation,
@@ -110,13 +114,11 @@ def _schedule(settings: EnsembleSettings, cases: int, predictions: int) -> Sched
     )
 
 
-def _parameter_groups(
-    model: ActivityLSTMForNextActivity, settings: EnsembleSettings
-) -> list[dict[str, Any]]:
+def _parameter_groups(model: ActivityLSTMForNextActivity, rate: float) -> list[dict[str, Any]]:
     special: dict[str, dict[str, float]] = {
         "shared_gates": {"weight_decay": 0.0},
         "word_embeddings": {
-            "lr": settings.learning_rate / float(model.network.word_scale),
+            "lr": rate / float(model.network.word_scale),
             "weight_decay": 0.0,
         },
     }

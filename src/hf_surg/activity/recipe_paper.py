@@ -29,8 +29,10 @@ def train(
 ) -> ActivityLSTMForNextActivity:
     learnt, held = cases, validation
     if not validation and settings.early_stopping:
-        rows = hold_back(range(len(cases)), HELD_BACK_SHARE, run.seed)
-        learnt, held = ([cases[row] for row in side] for side in rows)
+        fresh = [row for row, case in enumerate(cases) if not case.source_learnt]
+        rows = {fresh[i] for i in hold_back(fresh, HELD_BACK_SHARE, run.seed)[1]}
+        learnt = [case for row, case in enumerate(cases) if row not in rows]
+        held = [cases[row] for row in sorted(rows)]
     model = build()
     first = _fit(model, learnt, held, settings, run, "train")
     record.curve += first.curve

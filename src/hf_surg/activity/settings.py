@@ -15,7 +15,8 @@ class Settings:
     batch_size: PositiveInt
     learning_rate: PositiveFloat
     dropout: Rate
-    hidden_size: PositiveInt
+    # None grows with the data.
+    hidden_size: PositiveInt | None
     word_size: PositiveInt
     # What `--from` carries over.
     layers: str
@@ -42,11 +43,11 @@ class EnsembleSettings(Settings):
 
 PRESETS: dict[str, Settings] = {
     "default": EnsembleSettings(
-        epochs=20,
+        epochs=15,
         batch_size=256,
-        learning_rate=0.015,
-        dropout=0.4,
-        hidden_size=128,
+        learning_rate=0.03,
+        dropout=0.35,
+        hidden_size=None,
         word_size=64,
         layers="embedding,lstm,output,counts",
     ),

@@ -2,11 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
-from transformers.utils import cached_file
+from transformers.utils import cached_file, logging
 
 from hf_surg.errors import UserError
 from hf_surg.training import RECORD_FILE, Record, Trained
@@ -50,6 +52,19 @@ def _kind(model_type: str | None) -> _Kind:
     )
 
 
+@contextmanager
+def _no_weight_bars() -> Iterator[None]:
+    """These models load and save in a blink, and a study would draw dozens of bars."""
+    previous = logging.set_tqdm_hook(
+        lambda factory, args, options: factory(*args, **options | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(previous)
+
+
+@_no_weight_bars()
 def save(trained: Trained, folder: Path) -> None:
     """The weights, processor, code and record. `train` adds the card."""
     trained.model.save_pretrained(folder)
@@ -58,6 +73,7 @@ def save(trained: Trained, folder: Path) -> None:
     (folder / SEEN_FILE).write_text(json.dumps(sorted(trained.seen)), encoding="utf-8")
 
 
+@_no_weight_bars()
 def load(model: ModelLike, **hub_options: Any) -> Trained:
     """Open a folder or a Hub id with this package's code, never with the code that it carries."""
     if isinstance(model, Trained):
@@ -65,10 +81,11 @@ def load(model: ModelLike, **hub_options: Any) -> Trained:
     folder = Path(model).expanduser()
     name = str(folder) if folder.exists() else str(model)
     hub_id = isinstance(model, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name)
+    found = "it has no config.json" if folder.exists() else "there is no such folder"
     if not (folder / "config.json").is_file() and (folder.exists() or not hub_id):
         raise UserError(
             f"Expected {name} to be a folder that `hf-surg train` wrote, or a Hub id such as "
-            f"org/name, but {'it has no config.json' if folder.exists() else 'there is no such folder'}."
+            f"org/name, but {found}."
         )
     try:
         config = json.loads(Path(cached_file(name, "config.json", **hub_options)).read_bytes())

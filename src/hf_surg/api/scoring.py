@@ -8,6 +8,7 @@ from datasets import Dataset
 
 from hf_surg import data as hf_data
 from hf_surg.api import folders
+from hf_surg.api.notes import tell
 from hf_surg.data.schema import column_values
 from hf_surg.data.splits import known_split
 from hf_surg.errors import UserError
@@ -32,6 +33,7 @@ def evaluate(
     is_file = not isinstance(model, Trained) and Path(model).is_file()
     trained = None if is_file else folders.load(model)
     loaded = hf_data.load(data, format=format, columns=columns)
+    tell(loaded.notes, progress)
     split = known_split(split) or split
     if loaded.has_splits and split not in loaded.splits:
         raise UserError(

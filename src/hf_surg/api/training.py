@@ -10,6 +10,7 @@ from typing import Any
 
 from hf_surg import data as hf_data
 from hf_surg.api import folders
+from hf_surg.api.notes import tell
 from hf_surg.data.schema import arrow_batches
 from hf_surg.errors import UserError
 from hf_surg.files import check_output_folder, replacing_folder
@@ -42,6 +43,7 @@ def train(
             lambda: check_output_folder(folder, marker=RECORD_FILE, overwrite=overwrite)
         )
     loaded = hf_data.load(data, format=format, columns=columns)
+    tell(loaded.notes, progress)
     if "train" not in loaded.splits:
         raise UserError(f"Expected a train split, found only: {', '.join(loaded.splits)}.")
     splits = loaded.splits["train"], loaded.splits.get("validation")
@@ -74,6 +76,8 @@ def train(
     )
     trained: Trained = recipe.train(*splits, run=run, **options, **knowledge)
     trained.record.datasets = [asdict(origin) for origin in loaded.origins]
+    if isinstance(from_model, str) and not Path(from_model).expanduser().exists():
+        trained.record.base_model = from_model
     trained.seen = set(source.seen if source else ()).union(
         *(hf_data.fingerprints(split) for split in splits if split is not None)
     )

@@ -5,23 +5,23 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
 
-SHARES = ("accuracy", "unseen_rate", "coverage", "recalled")
-
 
 def print_json(document: Any) -> None:
     print(json.dumps(document, indent=1))
 
 
 def print_scores(scores: Mapping[str, Any]) -> None:
+    from hf_surg.hub.scores import figure
+
     note = " of synthetic data, which say nothing of real accuracy" if scores["synthetic"] else ""
     print(f"Scores on {scores['examples']:,} {scores['split']} examples{note}:")
     width = max(map(len, scores["metrics"]))
     for name, value in scores["metrics"].items():
-        line = f"  {name:<{width}}  {_figure(name, value):>7}"
+        line = f"  {name:<{width}}  {figure(name, value):>7}"
         if interval := scores.get("intervals", {}).get(name):
-            line += "  (95%: {} to {})".format(*(_figure(name, end) for end in interval))
+            line += "  (95%: {} to {})".format(*(figure(name, end) for end in interval))
         baselines = [
-            f"{baseline.replace('_', ' ')} {_figure(name, own[name])}"
+            f"{baseline.replace('_', ' ')} {figure(name, own[name])}"
             for baseline, own in scores.get("baselines", {}).items()
             if name in own
         ]
@@ -71,12 +71,6 @@ def print_predictions(results: Sequence[Mapping[str, Any]]) -> None:
         for line in lines:
             # A label must not be able to send the terminal an escape sequence.
             print("".join(letter if letter >= " " else " " for letter in line))
-
-
-def _figure(name: str, value: float) -> str:
-    if name.endswith(SHARES):
-        return f"{value:.1%}"
-    return f"{value:.3f}" if name == "calibration_error" else f"{value:.1f}"
 
 
 def _clock(seconds: float) -> str:

@@ -22,7 +22,7 @@ class Record:
     curve: list[dict[str, Any]] = field(default_factory=list)
     # Shaped like the result of `evaluate`, and measured before any refit on all examples.
     validation: dict[str, Any] | None = None
-    # The pretrained image encoder, by Hub id.
+    # The pretrained image encoder or the source of a transfer, by Hub id.
     base_model: str | None = None
     # {"name", "dim", "frozen", "found", "missing"}; the last two are lists of words.
     embeddings: dict[str, Any] | None = None

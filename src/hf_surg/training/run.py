@@ -7,13 +7,18 @@ from typing import TypeVar
 
 import torch
 from accelerate import PartialState
-from accelerate.utils import broadcast_object_list, gather_object
+from accelerate.utils import broadcast_object_list, gather_object, parse_flag_from_env
 from tqdm.auto import tqdm
 
 from hf_surg.errors import UserError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def _state() -> PartialState:
+    # Left to itself, `PartialState` ignores this variable, and CPU processes each run alone.
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Run:
 
     @property
     def device(self) -> torch.device:
-        device: torch.device = PartialState().device
+        device: torch.device = _state().device
         return torch.device("cpu") if device.type == "cpu" else device  # not "cpu:0"
 
     @property
@@ -40,11 +45,11 @@ class Run:
 
     @property
     def world_size(self) -> int:
-        return 1 if self.alone else PartialState().num_processes
+        return 1 if self.alone else _state().num_processes
 
     @property
     def rank(self) -> int:
-        return 0 if self.alone else PartialState().process_index
+        return 0 if self.alone else _state().process_index
 
     @property
     def is_main(self) -> bool:
@@ -52,7 +57,7 @@ class Run:
 
     def wait(self) -> None:
         if self.world_size > 1:
-            PartialState().wait_for_everyone()
+            _state().wait_for_everyone()
 
     def bar(self, description: str, total: int, initial: int = 0) -> tqdm:
         shown = self.progress and self.is_main
