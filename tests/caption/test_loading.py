@@ -31,7 +31,7 @@ def test_a_reloaded_model_answers_identically(saved, mentor, pictures):
         processor=DaisiProcessor.from_pretrained(saved),
     )
     assert reloaded(pictures, abstain=False) == mentor(pictures, abstain=False)
-    assert reloaded.model.config.min_similarity == mentor.model.config.min_similarity
+    assert reloaded.model.config.min_familiarity == mentor.model.config.min_familiarity
 
 
 def test_the_auto_classes_need_no_remote_code_once_registered(saved, mentor, pictures, tmp_path):

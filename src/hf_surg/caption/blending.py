@@ -17,7 +17,7 @@ SHARES = (0.0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.85)
 COVERAGES = (0.35, 0.5, 0.7, 1.0, 1.4)
 BLENDS = [Blend(*values) for values in product(SHARES, SHARES, COVERAGES) if values[1] <= values[0]]
 # The gain in BLEU, as a share, that one procedure must show before the usual blend is given up.
-DOUBT = 0.15
+DOUBT = 0.3
 BATCH_SIZE = 32
 
 

@@ -72,8 +72,8 @@ class DaisiConfig(PrivateByDefault, PreTrainedConfig):
     memory_size: int = 1
     memory_entries: int = 1
     memory_width: int = 1
-    # An image less like its nearest training image than this cosine gets no instruction.
-    min_similarity: float = 0.0
+    # An image less familiar to the memory than this gets no instruction.
+    min_familiarity: float = 0.0
     # The fields of `pipeline_daisi.Blend`.
     blend: dict[str, float] = field(default_factory=dict)
 

@@ -1,4 +1,4 @@
-"""Fills a model's memory, and sets the similarity below which it keeps quiet."""
+"""Fills a model's memory, and sets the familiarity below which it keeps quiet."""
 
 import io
 import math
@@ -15,6 +15,7 @@ from torch.nn import functional as F
 from hf_surg.caption.examples import Examples
 from hf_surg.caption.modeling_daisi import Memory
 from hf_surg.caption.processing_daisi import DaisiProcessor
+from hf_surg.data.splits import folds
 
 WIDTH = 256
 # Means and principal axes come from this many images at most, so their cost stays flat.
@@ -22,7 +23,9 @@ SAMPLE = 2000
 CHUNK = 1024
 # The threshold lies under all but this share of held-back images, and then a margin lower.
 REFUSED_SHARE = 0.03
-MARGIN = 0.15
+MARGIN = 0.1
+FOLDS = 5
+SPAN_RIDGE = 0.1
 HIGHEST_THRESHOLD = 0.98
 
 
@@ -57,9 +60,11 @@ def mean_and_spread(features: Tensor) -> tuple[Tensor, Tensor]:
 @torch.no_grad()
 def remember(memory: Memory, processor: DaisiProcessor, examples: Examples, noise: Tensor) -> None:
     features, sample = examples.features, _sample(examples.features)
-    width, vector_size = memory.keys.shape[1], len(memory.to_vector)
+    vector_size = len(memory.to_vector)
 
-    memory.to_vector.copy_(_principal_axes(memory.vector(sample).cpu(), width)[0])
+    axes, support = _span(memory.vector(sample).cpu())
+    memory.to_vector.copy_(axes)
+    memory.support.copy_(support)
     reduced = [memory.vector(chunk) @ memory.to_vector for chunk in features.split(CHUNK)]
     memory.vectors.copy_(F.normalize(torch.cat(reduced), dim=1))
     memory.noise.copy_(memory.vector(noise))
@@ -69,7 +74,7 @@ def remember(memory: Memory, processor: DaisiProcessor, examples: Examples, nois
     scale = 1 / spread
     for part in (scale[:vector_size], scale[vector_size:]):
         part /= math.sqrt(max(1, len(part)))
-    axes, strengths = _principal_axes((sample[:, :-1] - mean) * scale, width)
+    axes, strengths = _principal_axes((sample[:, :-1] - mean) * scale)
     memory.centre.copy_(mean)
     memory.to_key.copy_(scale[:, None] * axes / strengths.sqrt())
     memory.keys.copy_(torch.cat([memory.key(chunk) for chunk in features.split(CHUNK)]))
@@ -88,26 +93,33 @@ def remember(memory: Memory, processor: DaisiProcessor, examples: Examples, nois
 
 
 @torch.no_grad()
-def min_similarity(memory: Memory, features: Tensor, groups: Sequence[Hashable]) -> float:
-    """Hold back each group in turn, and see how like the others its images are."""
-    numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
-    if len(numbers) < 2:
+def min_familiarity(memory: Memory, features: Tensor, groups: Sequence[Hashable]) -> float:
+    """Hold back each fold of the groups in turn, and see how familiar its images are."""
+    vectors, groups = memory.vector(_sample(features)).cpu(), _sample(groups)
+    count = min(FOLDS, len(set(groups)))
+    if count < 2:
         return HIGHEST_THRESHOLD
-    group_of = torch.tensor([numbers[group] for group in groups], device=memory.vectors.device)
-    cosines = memory.vector(_sample(features)) @ memory.to_vector @ memory.vectors.T
-    nearest = cosines.masked_fill(_sample(group_of)[:, None] == group_of, -1).amax(1)
-    low = float(nearest.quantile(REFUSED_SHARE, interpolation="lower"))
+    fold_of, found = torch.tensor(folds(groups, count, seed=0)), []
+    for fold in range(count):
+        axes, support = _span(vectors[fold_of != fold])
+        found.append((vectors[fold_of == fold] @ axes * support).norm(dim=1))
+    low = float(torch.cat(found).quantile(REFUSED_SHARE, interpolation="lower"))
     return min(HIGHEST_THRESHOLD, low - MARGIN * (1 - low))
 
 
-def _sample(rows: Tensor) -> Tensor:
+def _span(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    axes, strengths = _principal_axes(vectors)
+    return axes, strengths / (strengths**2 + SPAN_RIDGE).sqrt()
+
+
+def _sample(rows: Any) -> Any:
     return rows[:: math.ceil(len(rows) / SAMPLE)]
 
 
-def _principal_axes(rows: Tensor, width: int) -> tuple[Tensor, Tensor]:
-    """(columns, width) unit axes, and their singular values. Axes past the rank are zero."""
+def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
+    """(columns, at most WIDTH) unit axes, and their singular values. Axes past the rank are zero."""
     squares, mixes = torch.linalg.eigh((rows @ rows.T).double())
-    squares, mixes = squares[-width:].float(), mixes[:, -width:].float()
+    squares, mixes = squares[-WIDTH:].float(), mixes[:, -WIDTH:].float()
     strengths = squares.clamp_min(1e-12).sqrt()
     real = squares > 1e-6 * squares[-1]
     return rows.T @ (mixes * real) / strengths, strengths

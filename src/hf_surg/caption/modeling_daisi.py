@@ -203,9 +203,11 @@ class Memory(nn.Module):
         super().__init__()
         images, width = config.memory_size, config.memory_width
         features = config.vector_size + config.grid**2 * config.patch_size
-        # `vectors` keep the encoder's own cosines, and tell whether an image is familiar.
+        # `vectors` keep the encoder's own cosines. `support` is near 1 for each of their axes that
+        # training images cover well.
         self.to_vector = nn.Buffer(torch.zeros(config.vector_size, width))
         self.vectors = nn.Buffer(torch.zeros(images, width))
+        self.support = nn.Buffer(torch.zeros(width))
         self.noise = nn.Buffer(torch.zeros(NOISE_IMAGES, config.vector_size))
         # `keys` stress what tells training images apart, and find the instructions to recall.
         self.centre = nn.Buffer(torch.zeros(features))
@@ -225,6 +227,10 @@ class Memory(nn.Module):
     def nearest(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """The cosine to the nearest training image, and that image's number."""
         return (self.vector(features) @ self.to_vector @ self.vectors.T).max(1)
+
+    def familiarity(self, features: Tensor) -> Tensor:
+        """From 0 to 1: how much of an image's vector a mix of training images can account for."""
+        return (self.vector(features) @ self.to_vector * self.support).norm(dim=1)
 
     def likeness_to_noise(self, features: Tensor) -> Tensor:
         return (self.vector(features) @ self.noise.T).amax(1)

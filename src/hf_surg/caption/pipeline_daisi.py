@@ -22,7 +22,7 @@ ORDERS = (1, 2, 3, 4)
 # A blank image's pixels vary by less than this, where 1 is black to white.
 MIN_CONTRAST = 2 / 255
 # From a new scene to a second look at a training image, in the memory's measure of closeness.
-FAR, NEAR = 0.4, 0.8
+FAR, NEAR = 0.3, 0.6
 
 Grams = Counter[tuple[str, ...]]
 Answer = dict[str, Any]
@@ -117,23 +117,25 @@ class Mentor:
 
     def refusals(self, features: Tensor) -> list[str | None]:
         """For each image, why it gets no instruction, or None."""
-        memory, needed = self.model.memory, self.model.config.min_similarity
-        contrasts = features[:, -1].float() * max(self.processor.std)
-        measures = (contrasts, memory.nearest(features)[0], memory.likeness_to_noise(features))
+        memory, needed = self.model.memory, self.model.config.min_familiarity
+        blank = features[:, -1].float() * max(self.processor.std) < MIN_CONTRAST
+        noisy = memory.likeness_to_noise(features) > memory.nearest(features)[0]
 
-        def reason(contrast: float, similarity: float, noise: float) -> str | None:
-            if contrast < MIN_CONTRAST:
+        def reason(is_blank: bool, is_noise: bool, familiarity: float) -> str | None:
+            if is_blank:
                 return "The image is blank."
-            if similarity < needed:
+            if familiarity < needed:
                 return (
                     "The image is unlike those that this model learnt from "
-                    f"(similarity {similarity:.2f}; it needs {needed:.2f})."
+                    f"(familiarity {familiarity:.3f}; it needs {needed:.3f})."
                 )
-            if noise > similarity:
+            if is_noise:
                 return "The image is more like noise than like those that this model learnt from."
             return None
 
-        return [reason(*row) for row in zip(*(m.tolist() for m in measures), strict=True)]
+        return list(
+            map(reason, blank.tolist(), noisy.tolist(), memory.familiarity(features).tolist())
+        )
 
     def beams(self, features: Tensor, width: int = BEAMS) -> list[dict[str, float]]:
         """For each image, the decoder's texts with their log probabilities, best first."""

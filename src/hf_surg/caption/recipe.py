@@ -136,7 +136,7 @@ class _Trainer:
         if settings.fine_tune_encoder:
             noise = extract(model.encoder, processor, memory.noise_images(), run, keep=False)
         memory.remember(model.memory, processor, examples, noise)
-        model.config.min_similarity = memory.min_similarity(
+        model.config.min_familiarity = memory.min_familiarity(
             model.memory, examples.features, examples.groups
         )
         return mentor, outcome
