@@ -7,8 +7,8 @@ from PIL import Image
 from hf_surg.caption.processing_daisi import read_image
 from hf_surg.data import IMAGE_SUFFIXES, image_bytes, synthetic
 from hf_surg.demo.models import Model
-from hf_surg.demo.picker import chosen_example, content_of, picker, resend_on
-from hf_surg.demo.views import image_url, listen, panel, render
+from hf_surg.demo.picker import chosen_example, content_of, on_upload, picker
+from hf_surg.demo.views import image_url, panel, render
 
 # The quickstart trains on seed 0, so its model has not seen these scenes.
 EXAMPLE_SEED = 1
@@ -60,5 +60,4 @@ def build(model: Model) -> None:
             )
         with gr.Column(scale=3):
             result = panel(render("instruction", "waiting"))
-    listen(box.upload, instruct, procedure, result, trigger_mode="multiple")
-    resend_on(procedure, box)
+    on_upload(box, instruct, procedure, result)

@@ -39,9 +39,9 @@ def build(model: Model) -> None:
 
     def show(history: History) -> Shown:
         live = history[-1].live if history else start
-        predictions = live.predict(top_k=len(processor.labels))
-        best = [one | {"id": processor.id_of(one["label"])} for one in predictions[:5]]
-        forecast = best, likely_instruments(predictions), continuations(live)
+        everything = live.predict(top_k=len(processor.labels))
+        best = [one | {"id": processor.id_of(one["label"])} for one in live.predict(top_k=5)]
+        forecast = best, likely_instruments(everything), continuations(live)
         return (
             history,
             render("next_activity", "history", history),

@@ -5,7 +5,7 @@ Here the browser holds the file and sends it inside each request, so the server 
 """
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gradio as gr
@@ -22,8 +22,9 @@ def picker(what: str, hint: str, suffixes: Sequence[str], **extras: Any) -> gr.H
     return panel(html, "picker.js")
 
 
-def resend_on(choice: gr.Dropdown, box: gr.HTML) -> None:
-    """Have the browser send the same file again when the visitor changes `choice`."""
+def on_upload(box: gr.HTML, handler: Callable[..., Any], choice: gr.Dropdown, outputs: Any) -> None:
+    """Call `handler(choice, event)` for each file, and for the same file when `choice` changes."""
+    box.upload(handler, choice, outputs, trigger_mode="multiple", show_progress="minimal")
     box.elem_id = f"picker-{box._id}"
     signal = "dispatchEvent(new Event('resend', {bubbles: true}))"
     choice.input(None, js=f"() => {{ document.querySelector('#{box.elem_id} .picker').{signal} }}")

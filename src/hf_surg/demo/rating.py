@@ -7,6 +7,7 @@ import gradio as gr
 from hf_surg.demo.ratings import SCALE
 from hf_surg.demo.survey import Survey
 from hf_surg.demo.views import listen, panel, render
+from hf_surg.errors import UserError
 
 MAX_NAME = 80
 
@@ -43,7 +44,10 @@ def build(survey: Survey) -> None:
         answer = getattr(event, "answer", None)
         if answer is None:
             return sheet(survey, rater, place)
-        survey.ratings.save(rater, survey.order_for(rater)[place], SCALE[answer])
+        try:
+            survey.ratings.save(rater, survey.order_for(rater)[place], SCALE[answer])
+        except UserError as error:
+            raise gr.Error("That answer was not saved. Tell whoever runs the survey.") from error
         return sheet(survey, rater, after=place)
 
     with gr.Row(elem_classes="rater"):

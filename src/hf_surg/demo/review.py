@@ -14,8 +14,8 @@ from hf_surg.data import fingerprints, read_cases, synthetic
 from hf_surg.data.readers import SUFFIXES
 from hf_surg.data.schema import Case, case_dataset
 from hf_surg.demo.models import Model
-from hf_surg.demo.picker import chosen_example, content_of, picker, resend_on
-from hf_surg.demo.views import listen, panel, render
+from hf_surg.demo.picker import chosen_example, content_of, on_upload, picker
+from hf_surg.demo.views import panel, render
 from hf_surg.errors import UserError
 
 MAX_STEPS = 5000
@@ -133,8 +133,7 @@ def build(model: Model) -> None:
             which = gr.Dropdown([], label="Case", visible=False)
         with gr.Column(scale=3):
             result = panel(render("review", "waiting"))
-    listen(box.upload, review, which, [which, result], trigger_mode="multiple")
-    resend_on(which, box)
+    on_upload(box, review, which, [which, result])
 
 
 def _report(model: Model, case: Case) -> str:

@@ -1,5 +1,6 @@
 """Serving the page, with everything switched off that could keep or leak a visitor's data."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -32,13 +33,18 @@ _THEME = gr.themes.Base(
     primary_hue="teal",
     neutral_hue="slate",
     radius_size="md",
-    font=[gr.themes.LocalFont("IBM Plex Sans"), gr.themes.Font("sans-serif")],
+    # Gradio serves this font itself; its semi-bold file does not draw Latin text.
+    font=[gr.themes.LocalFont("IBM Plex Sans", (400, 700)), gr.themes.Font("sans-serif")],
 ).set(
     body_background_fill="*neutral_50",
     body_text_color_subdued="*neutral_500",
     block_background_fill_dark="*neutral_900",
     button_primary_background_fill="*primary_700",
     button_primary_background_fill_dark="*primary_700",
+    block_radius="*radius_lg",
+    block_title_text_color="*body_text_color",
+    block_title_text_color_dark="*body_text_color",
+    block_title_text_weight="600",
     color_accent="*primary_600",
 )
 
@@ -108,6 +114,8 @@ def serve(
     seed: int = 0,
 ) -> None:
     """Run the demo until Ctrl+C. With `dataset`, it has the Rating tab."""
+    # Otherwise, after each click, Gradio tabulates all earlier ones for a page that is off.
+    os.environ.setdefault("GRADIO_ANALYTICS_CACHE_FREQUENCY", str(10**9))
     opened = open_models(models)
     survey = None
     if dataset is not None:

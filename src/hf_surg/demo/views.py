@@ -41,7 +41,7 @@ def image_url(image: Image.Image, side: int = 960) -> str:
     if max(image.size) > side:
         image = ImageOps.contain(image, (side, side))
     encoded = io.BytesIO()
-    image.save(encoded, "JPEG", quality=90, comment=b"")
+    image.save(encoded, "JPEG", quality=90, subsampling=0, comment=b"")
     return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
 
 

@@ -11,5 +11,6 @@ element.addEventListener("click", (event) => {
     row.focus({ preventScroll: true });
     const list = row.closest(".scroll");
     list.scrollTop = row.offsetTop - list.clientHeight / 2;
+    row.scrollIntoView({ block: "nearest" });
   }
 });
