@@ -24,7 +24,7 @@ def evaluate(
     if not cases:
         raise UserError("Expected a case with two activities or more to score, found none.")
     model.to(run.device).eval()
-    outcomes = run.map_sharded(lambda own: _predict(model, processor, own), cases)
+    outcomes = run.map_sharded(lambda own: predict_cases(model, processor, own), cases)
     result = metrics.report(outcomes, processor, model.config)
     result["metrics"] |= NextActivityAccuracy().compute(
         predictions=[
@@ -40,7 +40,7 @@ def evaluate(
 
 
 @torch.no_grad()
-def _predict(
+def predict_cases(
     model: ActivityLSTMForNextActivity, processor: ActivityProcessor, cases: Sequence[Case]
 ) -> list[Outcome]:
     encoded = [Encoded.of(case, processor) for case in cases]

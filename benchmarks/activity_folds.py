@@ -1,0 +1,62 @@
+"""The four event tables, their folds, and one fit scored on one fold."""
+
+import csv
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hf_surg import data
+from hf_surg.activity import evaluation, recipe
+from hf_surg.activity.metrics import Outcome
+from hf_surg.data.schema import Case, case_dataset
+from hf_surg.training import Run, Trained
+
+BERN, STRASBOURG = "multibypass_bern", "multibypass_strasbourg"
+TABLES = (BERN, STRASBOURG, "cholect50", "ophnet")
+
+# Training cases and test cases.
+Fold = tuple[list[Case], list[Case]]
+
+
+def table_path(folder: Path, name: str) -> Path:
+    return folder / "activities" / "tables" / f"{name}.csv"
+
+
+def folds_of(folder: Path, name: str, validation: bool = False) -> Iterator[Fold]:
+    """The table's five folds; for `validation`, four inner folds of fold 0's training cases."""
+    path = table_path(folder, name)
+    with path.open(encoding="utf-8", newline="") as file:
+        fold_of = {row["case_id"]: int(row["fold"]) for row in csv.DictReader(file)}
+    cases = [case for case in data.read_cases(path) if fold_of[case["case_id"]] or not validation]
+    for fold in sorted({fold_of[case["case_id"]] for case in cases}):
+        yield (
+            [case for case in cases if fold_of[case["case_id"]] != fold],
+            [case for case in cases if fold_of[case["case_id"]] == fold],
+        )
+
+
+def fit(
+    cases: Sequence[Case],
+    settings: Mapping[str, Any] | None = None,
+    *,
+    preset: str = "default",
+    seed: int = 0,
+    source: Trained | None = None,
+) -> Trained:
+    return recipe.train(
+        case_dataset(cases),
+        None,
+        preset=preset,
+        settings=settings or {},
+        run=Run(seed=seed),
+        source=source,
+    )
+
+
+def outcomes_of(trained: Trained, cases: Sequence[Case]) -> list[Outcome]:
+    scored = [case for case in cases if len(case["activities"]) > 1]
+    return evaluation.predict_cases(trained.model, trained.processor, scored)
+
+
+def accuracy(outcomes: Sequence[Outcome]) -> float:
+    return 100 * sum(one.hits.sum() for one in outcomes) / sum(len(one.hits) for one in outcomes)

@@ -1,0 +1,106 @@
+"""Fitting and live prediction, against the paper's recipe in plain PyTorch, on fold 0.
+
+The plain recipe would run for hours, so a few of its steps are timed and scaled to 50 epochs.
+"""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from benchmarks.activity_folds import STRASBOURG, TABLES, fit, folds_of
+from benchmarks.plain_activity import BATCH, EPOCHS, PlainLSTM, PlainTraining
+from benchmarks.tables import header, parser_for, row
+
+import hf_surg
+from hf_surg.data.schema import Case
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The median of several runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def plain_epoch(cases: list[Case]) -> float:
+    plain = PlainTraining(cases)
+    return seconds(plain.step, 3) * len(plain.targets) / BATCH
+
+
+def fits(folder: Path, peer_seconds: list[float] | None) -> None:
+    header(
+        *("Fit one fold", "Ours, s", "Plain, s", "Ratio (target 500)"),
+        *("ProcessTransformer, s", "Ratio (target 2)"),
+    )
+    ratios = []
+    for name, peer in zip(TABLES, peer_seconds or [None] * len(TABLES), strict=True):
+        cases = next(folds_of(folder, name))[0]
+        ours, plain = seconds(lambda own=cases: fit(own), 3), EPOCHS * plain_epoch(cases)
+        ratios += [peer / ours] if peer else []
+        against_peer = (peer, f"{peer / ours:.1f}") if peer else ("", "")
+        row(name, f"{ours:.2f}", f"{plain:,.0f}", f"{plain / ours:,.0f}", *against_peer)
+    if ratios:
+        row("Geometric mean (target 10)", *[""] * 4, f"{statistics.geometric_mean(ratios):.1f}")
+
+
+def paper_epochs(folder: Path) -> None:
+    header("One epoch of the paper preset", "Ours, s", "Plain, s", "Ratio (target 3)")
+    for name in TABLES[1:3]:
+        cases = next(folds_of(folder, name))[0]
+        settings = {"epochs": 1, "early_stopping": False}
+        ours = seconds(lambda own=cases, asked=settings: fit(own, asked, preset="paper"))
+        plain = plain_epoch(cases)
+        row(name, f"{ours:.1f}", f"{plain:.1f}", f"{plain / ours:.1f}")
+
+
+def live_steps(cases: list[Case]) -> None:
+    header("One live prediction, after", "Ours, ms", "Plain, ms", "Ratio (target 30)")
+    labels = [step["label"] for case in cases for step in case["activities"]]
+    pipeline, plain = hf_surg.pipeline(fit(cases)), PlainLSTM(cases).eval()
+    for length in 10, 100, 10_000:
+        history = list(itertools.islice(itertools.cycle(labels), length))
+        live = pipeline.start()
+        for label in history[:-1]:
+            live.observe(label)
+        ours = seconds(lambda own=live, last=history[-1]: own.fork().observe(last), 500)
+        with torch.inference_mode():
+            theirs = seconds(lambda own=history: plain(plain.encode(own)[None]).topk(5), 30)
+        cells = f"{ours * 1000:.2f}", f"{theirs * 1000:.1f}", f"{theirs / ours:.0f}"
+        row(f"{length:,} activities", *cells)
+
+
+def scaling(cases: list[Case]) -> None:
+    header("Copies of the Strasbourg fold", "Fit, s", "Times the last (at most 11)")
+    last = None
+    for copies in 1, 10, 100:
+        many = [{**case, "case_id": f"{case['case_id']} {n}"} for n in range(copies) for case in cases]
+        took = seconds(lambda own=many: fit(own))
+        row(copies, f"{took:.1f}", f"{took / last:.1f}" if last else "")
+        last = took
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument(
+        "--peer-seconds",
+        type=float,
+        nargs=len(TABLES),
+        help="ProcessTransformer's time for fold 0 of each table, on this machine",
+    )
+    options = parser.parse_args()
+    cases = next(folds_of(options.data, STRASBOURG))[0]
+    fit(cases[:3])  # The first fit pays for lazy imports.
+    fits(options.data, options.peer_seconds)
+    paper_epochs(options.data)
+    live_steps(cases)
+    scaling(cases)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The activity paper's recipe in ordinary fp32 PyTorch: what the speed targets compare with."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hf_surg.data.schema import Case, words
+
+WINDOW, WORDS, BATCH, EPOCHS = 50, 15, 128, 50
+
+
+class PlainLSTM(nn.Module):
+    def __init__(self, cases: Sequence[Case]) -> None:
+        super().__init__()
+        labels = sorted({step["label"] for case in cases for step in case["activities"]})
+        vocabulary = sorted({word for label in labels for word in words(label)})
+        self.label_ids = {label: index for index, label in enumerate(labels)}
+        self.word_ids = {word: index for index, word in enumerate(vocabulary, start=1)}
+        self.embedding = nn.Embedding(len(vocabulary) + 1, 100)
+        self.lstm = nn.LSTM(100, 256, num_layers=2, dropout=0.2, batch_first=True)
+        self.dense = nn.Sequential(nn.Dropout(0.2), nn.Linear(256, len(labels)))
+
+    def encode(self, history: Sequence[str]) -> Tensor:
+        """The last 50 activities, each padded to 15 words."""
+        ids = []
+        for label in history[-WINDOW:]:
+            own = [self.word_ids.get(word, 0) for word in words(label)][:WORDS]
+            ids += [0] * (WORDS - len(own)) + own
+        return torch.tensor([0] * (WINDOW * WORDS - len(ids)) + ids)
+
+    def forward(self, windows: Tensor) -> Tensor:
+        return self.dense(self.lstm(self.embedding(windows))[0][:, -1])
+
+
+class PlainTraining:
+    def __init__(self, cases: Sequence[Case]) -> None:
+        self.model = PlainLSTM(cases)
+        self.optimizer = torch.optim.Adam(self.model.parameters(), lr=0.001)
+        histories = [[step["label"] for step in case["activities"]] for case in cases]
+        pairs = [(own[:end], own[end]) for own in histories for end in range(1, len(own))]
+        self.windows = torch.stack([self.model.encode(history) for history, _ in pairs])
+        self.targets = torch.tensor([self.model.label_ids[label] for _, label in pairs])
+
+    def step(self) -> None:
+        rows = torch.randperm(len(self.targets))[:BATCH]
+        loss = nn.functional.cross_entropy(self.model(self.windows[rows]), self.targets[rows])
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()

@@ -1,0 +1,22 @@
+"""What the benchmarks share: their options, and the Markdown tables that they print."""
+
+import argparse
+import os
+from pathlib import Path
+
+
+def parser_for(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    folder = os.environ.get("HF_SURG_DATA", "../shared/data")
+    parser.add_argument("--data", type=Path, default=folder, help="the public datasets")
+    return parser
+
+
+def header(*columns: str) -> None:
+    print()
+    row(*columns)
+    print("|---" * len(columns) + "|")
+
+
+def row(*cells: object) -> None:
+    print(f"| {' | '.join(map(str, cells))} |", flush=True)
