@@ -9,6 +9,7 @@ import urllib.request
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from http.client import HTTPException
 from pathlib import Path
 
 from hf_surg.data import Data, Origin, load, prepare
@@ -42,7 +43,7 @@ def download(url: str, names: Sequence[str], expected: str) -> list[bytes]:
         try:
             with urllib.request.urlopen(f"{url}/{name}", timeout=60) as response:
                 return response.read(_LARGEST_DOWNLOAD)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, HTTPException) as error:
             raise UserError(
                 f"Could not download {url}/{name} ({error}). Try again, or name a folder with "
                 "your own copy."
@@ -98,6 +99,6 @@ def write(
 def run(main: Callable[[], None]) -> None:
     try:
         main()
-    except UserError as error:
+    except (UserError, OSError) as error:
         print(error, file=sys.stderr)
         sys.exit(2)

@@ -23,7 +23,7 @@ TUPLE_COLUMNS = [f"{hand}_{element}" for hand in HANDS for element in ELEMENTS]
 
 def _timed(*names: str) -> list[str]:
     units = ("", *UNITS, *(f"in {unit}" for unit in UNITS), "ss.msec", "hh:mm:ss.ms", "hh:mm:ss")
-    return [f"{name} {unit}" for name in names for unit in (*units, "mm:ss", "frame")]
+    return [f"{name} {unit}" for name in names for unit in (*units, "mm:ss", "hh:mm", "frame")]
 
 
 def _identifiers(*names: str) -> list[str]:
@@ -96,7 +96,9 @@ def _hand(text: str) -> str:
 
 def action(hand: str | None, *elements: str) -> Action:
     """An action from its verb, instrument and structure, any of them blank."""
-    verb, instrument, structure = (tidy(text).lower() for text in (*elements, "", "")[:3])
+    verb, instrument, structure = (
+        tidy(text).lower().rstrip(".") for text in (*elements, "", "")[:3]
+    )
     if verb in ("", "idle") and {instrument, structure} <= {"", "idle", "none", "-"}:
         return Action(hand, "idle")
     return Action(hand, verb or "none", instrument or "none", structure or "none")

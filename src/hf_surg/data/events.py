@@ -1,8 +1,10 @@
 """An event table's rows as cases."""
 
 import math
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -13,7 +15,7 @@ from hf_surg.data.intervals import Interval, all_at_once, both_hands, merge
 from hf_surg.data.schema import HANDS, Action, Activity, Case, activity
 from hf_surg.data.splits import split_name
 from hf_surg.data.table import Column, Table, commonest_spelling, header_key, zip_columns
-from hf_surg.data.text import tidy
+from hf_surg.data.text import spelling_key, tidy
 from hf_surg.data.times import read_times
 from hf_surg.errors import UserError
 
@@ -23,15 +25,26 @@ _MAY_CLOSE = {"complete", "ate_abort", "pi_abort"}  # XES logs often record only
 _INSTANTS = {"point", "", "unknown"}
 _BOOKKEEPING = {"schedule", "assign", "reassign", "suspend", "resume", "withdraw"}
 _BOOKKEEPING |= {"autoskip", "manualskip"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}([.,]\d{3})+")
 
 
-def parse_number(text: str) -> float:
-    try:
-        if math.isfinite(number := float(text.replace(",", ""))):
-            return number
-    except ValueError:
-        pass
-    raise UserError(f"expected a number, but found {text[:80]!r}. Correct it.")
+def counting_numbers(table: Table, name: str) -> np.ndarray:
+    """Each row's frame number or rank, which may be written with thousands separators."""
+    # A column of decimals has a point or comma in every cell; 998 beside 1.000 is a thousand.
+    grouped = any(map(str.isdecimal, table.columns[name].values))
+
+    def parse(text: str) -> float:
+        if text.isdecimal() and len(text) < 16:
+            return float(text)
+        digits = re.sub("[ ']", "", tidy(text))
+        if grouped and _GROUPED.fullmatch(digits):
+            digits = re.sub("[.,]", "", digits)
+        with suppress(ValueError):
+            if math.isfinite(number := float(digits.replace(",", "."))):
+                return number
+        raise UserError(f"expected a number, but found {text[:80]!r}. Correct it.")
+
+    return table.parse(name, parse).array(float)
 
 
 def _filled(table: Table, name: str, ids: Column) -> Column:
@@ -112,16 +125,19 @@ class EventTable:
         self.times = read_times(table)
         self.has_ends = not np.isnan(self.times.end).all()
         self.in_frames = "frame" in header_key(table.headers.get("start", ""))
-        status = table.parse("status", str.lower)
+        status = table.parse("status", lambda text: spelling_key(tidy(text)))
         paired = not self.has_ends and not (_OPENS | _MUST_CLOSE).isdisjoint(status.values)
         self.status = status if paired else None
         counter = next((name for name in ("frame", "order") if name in table), None)
         by_frame = counter == "frame" and not self.has_ends and not paired
         needed = counter and (by_frame or np.isnan(self.times.start).all())
-        self.counter = table.parse(counter, parse_number) if counter and needed else None
+        self.counter = counting_numbers(table, counter) if counter and needed else None
         self.per_frame = by_frame or None if per_frame is None else per_frame
-        if self.times.note:
-            notes.append(self.times.note)
+        if self.times.guess:
+            notes.append(
+                f"Times such as 09:05 were read as {self.times.guess}. Write 09:05:00 or 00:09:05 "
+                "to be sure."
+            )
 
     def cases(self, default_id: str) -> list[Case]:
         groups = list(case_rows(self.table, default_id))
@@ -161,8 +177,8 @@ class EventTable:
             message = "expected a start time, as on the case's other rows. Fill it in."
             raise self.table.error(rows[untimed][0], message, "start")
         position = start if not untimed.any() else end if not np.isnan(end).any() else rows
-        if self.counter:
-            position = np.array(self.counter.values)[self.counter.codes[rows]]
+        if self.counter is not None:
+            position = self.counter[rows]
         if self.per_frame:
             pieces = self._runs(rows, position, start, end)
         else:
@@ -202,7 +218,10 @@ class EventTable:
             Interval(int(ranks[a]), int(ranks[b - 1]) + 1, self.content[rows[a]], rows[a])
             for a, b in pairwise([0, *cuts.tolist(), len(rows)])
         ]
-        if blank := [run for run in runs if run.what == ""]:
+        blank = [run for run in runs if run.what == ""]
+        if len(blank) == len(runs):  # No case, but a row of totals or the wrong column.
+            return blank
+        if blank:
             self.notes.append('Frames with a blank activity were read as "idle".')
             runs = [run for run in runs if run.what] + [run._replace(what="idle") for run in blank]
         # The last frame lasts as long as the one before it.

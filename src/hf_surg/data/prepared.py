@@ -111,12 +111,23 @@ def _only(table: pa.Table, where: dict[str, str | None]) -> pa.Table:
     return table
 
 
+def _embedded(table: pa.Table, path: Path) -> pa.Table:
+    """A row with no bytes would be read from its path, which could be any file on this machine."""
+    if pc.struct_field(table["image"], "bytes").null_count:
+        raise UserError(
+            f"{path}: expected each image inside the file, but found one that is only named. "
+            "Prepare the dataset again."
+        )
+    return table
+
+
 def _read_split(path: Path, task: Task, where: dict[str, str | None]) -> Dataset:
     # Read directly: `load_dataset` takes seconds, and leaves a copy of the data in its cache.
     with pq.ParquetFile(path) as file:
         if task == "activity":
             return arrow_dataset(_only(file.read(), where), task)
-        return spool(_only(file.read_row_group(i), where) for i in range(file.num_row_groups))
+        groups = (_only(file.read_row_group(i), where) for i in range(file.num_row_groups))
+        return spool(_embedded(group, path) for group in groups)
 
 
 def _file_names(folder: Path) -> dict[str, str]:

@@ -147,7 +147,7 @@ def image_bytes(dataset: Dataset) -> Iterator[bytes]:
     """Each row's encoded image."""
     for batch in arrow_batches(dataset.select_columns("image")):
         for image in batch["image"].to_pylist():
-            yield image["bytes"] or Path(image["path"]).read_bytes()
+            yield Path(image["path"]).read_bytes() if image["bytes"] is None else image["bytes"]
 
 
 def image_names(dataset: Dataset) -> list[str]:

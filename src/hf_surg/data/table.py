@@ -15,7 +15,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hf_surg.data.schema import words
-from hf_surg.data.text import some, tidy
+from hf_surg.data.text import some, spelling_key, tidy
 from hf_surg.errors import UserError
 
 Row = tuple[int, Sequence[str]]  # Its number, as an editor or spreadsheet shows it, and its cells.
@@ -26,7 +26,7 @@ _BATCHES_PER_CHUNK = 256
 
 def header_key(header: str) -> str:
     """Makes "Case ID", "case_id" and "CaseId" the same."""
-    return "".join(words(header[:200]))
+    return "".join(words(tidy(header[:200])))
 
 
 class ChosenColumnMissing(UserError):
@@ -140,9 +140,11 @@ class Table:
         return UserError(f"{self.where}, {self.row_word} {self.rows[index]}{place}: {message}")
 
     def missing(self, expected: str, name: str) -> UserError:
+        if not self.found:
+            return UserError(f"{self.where}: expected {expected}, but found it empty.")
         return UserError(
             f"{self.where}: expected {expected}, but found the columns "
-            f"{some(self.found, 30) or '(none)'}. Rename one, or pass --column {name}=HEADER."
+            f"{some(self.found, 30)}. Rename one, or pass --column {name}=HEADER."
         )
 
     def require(self, *names: str) -> None:
@@ -186,7 +188,7 @@ def stacked(tables: Sequence[Table]) -> Table:
     """One table below the other. Errors still name the file that a row came from."""
     headers = {name: header for table in tables for name, header in table.headers.items()}
     columns = {}
-    for name in headers:
+    for name in dict.fromkeys(name for table in tables for name in table.columns):
         codes, values = [], []
         for column in (table.parse(name, str) for table in tables):
             codes.append(column.codes + len(values))
@@ -261,10 +263,10 @@ def table_of(path: Path, header: Sequence[str], rows: Iterable[Row]) -> Table:
 
 
 def spellings(counts: Mapping[str, int]) -> dict[str, str]:
-    """Each text -> the commonest of those that differ from it only in letter case."""
-    ranked = sorted(counts, key=lambda text: (counts[text], text))
-    best = {text.casefold(): text for text in ranked}
-    return {text: best[text.casefold()] for text in counts}
+    """Each text -> the commonest of those that differ from it only in case or a full stop."""
+    ranked = sorted(counts, key=lambda text: (counts[text], -len(text), text))
+    best = {spelling_key(text): text for text in ranked}
+    return {text: best[spelling_key(text)] for text in counts}
 
 
 def commonest_spelling(column: Column) -> Column:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import string
 import unicodedata
 from collections.abc import Iterator
 from functools import partial
@@ -16,9 +17,12 @@ from defusedxml import DefusedXmlException, ElementTree
 from hf_surg.data import limits
 from hf_surg.errors import UserError
 
-_UNICODE = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
-_WINDOWS = ["cp1252", "cp1251", "cp932", "gb18030"]
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b"))
+# Given more code pages to choose from, the library takes short Western and UTF-8 files for them.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# Invisible marks go, and the full-width letters and digits of East Asian keyboards become plain.
+_PLAIN = dict.fromkeys(map(ord, "\0\ufeff\u200b")) | {
+    ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits
+}
 
 
 def check_size(path: Path, size: int | None = None) -> None:
@@ -31,14 +35,10 @@ def check_size(path: Path, size: int | None = None) -> None:
 
 
 def open_text(path: Path) -> TextIO:
-    match = min(
-        charset_normalizer.from_path(path, cp_isolation=_UNICODE + _WINDOWS, threshold=1.0),
-        key=lambda m: (m.encoding != "utf_8", m.chaos, "cp1252" not in m.could_be_from_charset),
-        default=None,
-    )
+    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if match is None:
         raise UserError(
-            f"{path}: expected text in a Unicode or Windows encoding, but found other bytes. "
+            f"{path}: expected text in UTF-8, UTF-16 or Windows-1252, but found other bytes. "
             "Save it as UTF-8."
         )
     return path.open(encoding=match.encoding.replace("utf_8", "utf_8_sig"), newline="")
@@ -64,12 +64,6 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, stripped
 
 
-def read_text(path: Path) -> str:
-    check_size(path)
-    with open_text(path) as file:
-        return file.read()
-
-
 def _too_deep(where: object) -> UserError:
     return UserError(
         f"{where}: expected at most {limits.MAX_NESTING} levels of nesting, but found more. "
@@ -90,7 +84,9 @@ def parse_json(text: str, where: object) -> Any:
 
 
 def read_json(path: Path) -> Any:
-    return parse_json(read_text(path), path)
+    check_size(path)
+    with open_text(path) as file:
+        return parse_json(file.read(), path)
 
 
 def xml_elements(file: Any, path: Path) -> Iterator[tuple[int, str, Element]]:
@@ -119,10 +115,14 @@ def tidy(text: str) -> str:
             f"expected at most {limits.MAX_FIELD_CHARACTERS:,} characters in a field, but found "
             f"{len(text):,}. Shorten it, or look for a quotation mark that is never closed."
         )
-    if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_INVISIBLE))
-        text = text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
+    text = unicodedata.normalize("NFC", text.translate(_PLAIN))
+    text = text.encode(errors="replace").decode()  # JSON can hold half of a surrogate pair.
     return " ".join(text.split())
+
+
+def spelling_key(text: str) -> str:
+    """The same for labels that differ only in letter case or a final full stop."""
+    return text.casefold().rstrip(".")
 
 
 def natural_key(name: object) -> tuple[list[str | int], str]:
@@ -145,9 +145,5 @@ def files_under(folder: Path) -> list[Path]:
 def some(names: list[str], limit: int = 5, width: int = 90) -> str:
     """The first few names, for a message."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return (
-        ", ".join(
-            name if len(name) <= width else f"{name[: width - 3]}..." for name in names[:limit]
-        )
-        + more
-    )
+    shown = (name if len(name) <= width else f"{name[: width - 3]}..." for name in names[:limit])
+    return ", ".join(shown) + more

@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import unicodedata
 import warnings
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +27,12 @@ _CLOCK = re.compile(r"(?:(\d{1,3}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?) ?(?:([ap])\
 _DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2(?:\d{4}|\d\d)(?!\d)")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+")
 _EPOCH = datetime.datetime(1970, 1, 1)
+_SPREADSHEET_DAYS = (32874, 73051)  # The years 1990 to 2100, as a spreadsheet counts days.
 _EPOCH_SECONDS = 1e8  # Any larger number of seconds is a date: it is over three years.
+
+
+def _plain(cell: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", cell[:80]).split())
 
 
 def _decimal_mark(cells: list[str]) -> str | None:
@@ -64,16 +70,17 @@ def _are_times_of_day(pairs: list[re.Match[str]]) -> bool:
 class _Parser:
     """Reads one table's times. What some of its values show settles how to read the others."""
 
-    def __init__(self, cells: list[str]) -> None:
-        cells = [cell[:80].lower() for cell in cells]
+    def __init__(self, cells: list[str], header: str) -> None:
+        cells = [_plain(cell).lower() for cell in cells]
         self.mark, self.day_first = _decimal_mark(cells), _day_comes_first(cells)
         self.kinds: set[str] = set()
         pairs = [c for cell in cells if (c := _CLOCK.fullmatch(cell)) and not c[1] and not c[4]]
-        self.short_clock = bool(pairs)
-        self.hours_first = _are_times_of_day(pairs)
+        stated = re.search(r"(?<!:)\b(hh:mm|mm:ss)(?!:)", header.lower())
+        self.guessed = bool(pairs) and not stated
+        self.hours_first = stated[0] == "hh:mm" if stated else _are_times_of_day(pairs)
 
     def seconds(self, cell: str, unit: float) -> float:
-        text = " ".join(cell[:80].lower().split())
+        text = _plain(cell).lower()
         if text in _NO_TIME:
             return math.nan
         try:
@@ -82,7 +89,7 @@ class _Parser:
             number = None if _DAY_AND_MONTH.match(text) else _NUMBER.fullmatch(text)
             if number and (not number[2] or number[2] in UNITS):
                 return self._number(number[1]) * UNITS.get(number[2], unit)
-            return self._timestamp(cell[:80])
+            return self._timestamp(_plain(cell))
         except UserError:
             raise
         except (ValueError, OverflowError, Warning):
@@ -153,18 +160,23 @@ class Times:
     start: np.ndarray
     end: np.ndarray
     on_clock: bool
-    note: str | None
+    guess: str | None  # How times such as 09:05 were read, if the file does not say.
 
     def of_case(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A case's times. Dates and times of day, which can identify a patient, start from 0."""
         times = np.stack([self.start[rows], self.end[rows]])
         known = times[~np.isnan(times)]
         if self.on_clock and len(known) > 1 and known.max() < DAY:
-            known.sort()
-            gap = int(np.argmax(np.diff(known)))
-            if known[gap + 1] - known[gap] > DAY / 2:  # The operation ran past midnight.
-                times[times <= known[gap]] += DAY
+            self._pass_midnight(times, np.sort(known), rows)
         first = np.nanmin(times) if len(known) else 0.0
+        in_range = _SPREADSHEET_DAYS[0] < first < _SPREADSHEET_DAYS[1]
+        if in_range and not self.on_clock and 0 < np.ptp(known) < 1:
+            raise self.table.error(
+                rows[0],
+                f"expected seconds or dates, but found {first:.5f}, which looks like a "
+                "spreadsheet's count of days. Format the column as a date and time, and save it.",
+                "start",
+            )
         if abs(first) >= (HOUR if self.on_clock else _EPOCH_SECONDS):
             times -= first
         start, end = times.round(6)
@@ -178,6 +190,20 @@ class Times:
                 name,
             )
         return start, end
+
+    def _pass_midnight(self, times: np.ndarray, ordered: np.ndarray, rows: np.ndarray) -> None:
+        """Move the times after midnight to the next day."""
+        gap = int(np.argmax(np.diff(ordered)))
+        if ordered[gap + 1] - ordered[gap] <= DAY / 2:
+            return
+        if self.guess and times[0, 0] <= ordered[gap]:  # The guess would reorder the rows.
+            raise self.table.error(
+                rows[0],
+                "this case's times are ambiguous: they may be minutes and seconds, or hours and "
+                "minutes around midnight. Write them as 00:09:05 or 09:05:00.",
+                "start",
+            )
+        times[times <= ordered[gap]] += DAY
 
 
 def _unit(header: str) -> float:
@@ -201,11 +227,12 @@ def read_times(table: Table) -> Times:
     plain = {name: _plain_seconds(table.columns[name]) for name in names}
     all_plain = all(plain.values())
     cells = [] if all_plain else [cell for name in names for cell in table.columns[name].values]
-    parser = _Parser(cells)
+    parser = _Parser(cells, table.headers.get("start", ""))
     seconds = dict.fromkeys(("start", "end"), np.broadcast_to(math.nan, len(table)))
     for name in names:
-        unit = _unit(table.headers.get(name, ""))
-        reader = _Parser(table.columns[name].values) if name == "duration" else parser
+        header = table.headers.get(name, "")
+        unit = _unit(header)
+        reader = _Parser(table.columns[name].values, header) if name == "duration" else parser
         if all_plain and (column := plain[name]):
             seconds[name] = column.array(float) * unit
         else:
@@ -213,7 +240,5 @@ def read_times(table: Table) -> Times:
             seconds[name] = column.array(float)
     end = seconds["start"] + seconds["duration"] if "duration" in names else seconds["end"]
     reading = "hours and minutes" if parser.hours_first else "minutes and seconds"
-    note = f"Times such as 09:05 were read as {reading}. Write 09:05:00 or 00:09:05 to be sure."
-    return Times(
-        table, seconds["start"], end, "clock" in parser.kinds, note if parser.short_clock else None
-    )
+    guess = reading if parser.guessed else None
+    return Times(table, seconds["start"], end, "clock" in parser.kinds, guess)

@@ -7,6 +7,7 @@ from typing import Any
 from hf_surg.data.images import list_images
 from hf_surg.data.mixing import case_data, refuse_shared_cases
 from hf_surg.data.pictures import Picture, picture_data
+from hf_surg.data.prepared import MANIFEST
 from hf_surg.data.readers import (
     boris,
     captions_json,
@@ -78,6 +79,10 @@ def _plan_folder(folder: Path, request: Request) -> dict[Path, Format]:
         for path in files_under(folder)
         if path.suffix.lower() in SUFFIXES and not any(w in path.stem.lower() for w in _NOT_DATA)
     ]
+    # An earlier output may lie among the files that it was made from.
+    if outputs := [path.parent for path in files if path.name == MANIFEST]:
+        files = [path for path in files if not any(map(path.is_relative_to, outputs))]
+        request.notes.append(f"Prepared folders, not read: {some([o.name for o in outputs])}.")
     if chosen := _chosen(request):
         fitting = [path for path in files if path.suffix.lower() in chosen.suffixes]
         claimed = [path for path in fitting if chosen.claims(path, peek(path))]

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from hf_surg.data.events import EventTable, parse_number
+from hf_surg.data.events import EventTable, counting_numbers
 from hf_surg.data.readers.request import Format, Request
 from hf_surg.data.schema import Case, Origin, words
-from hf_surg.data.table import Column, Table, zip_columns
+from hf_surg.data.table import Column, zip_columns
 from hf_surg.data.table_files import read_table
+from hf_surg.data.text import tidy
 from hf_surg.errors import UserError
 
 ORIGIN = Origin(
@@ -29,17 +30,13 @@ def claims(path: Path, head: str) -> bool:
 
 
 def _phase(cell: str) -> str:
-    return " ".join(words(re.sub("(?<=[a-z])(?=[A-Z])", " ", cell)))
+    return " ".join(words(re.sub("(?<=[a-z])(?=[A-Z])", " ", tidy(cell))))
 
 
 def _flag(cell: str) -> bool:
     if cell not in ("0", "1"):
         raise UserError(f"expected 0 or 1, but found {cell[:40]!r}. Correct it.")
     return cell == "1"
-
-
-def _frames(table: Table) -> np.ndarray:
-    return table.parse("frame", parse_number).array(float)
 
 
 def _tools_in_view(path: Path, frames: np.ndarray) -> Column:
@@ -50,7 +47,7 @@ def _tools_in_view(path: Path, frames: np.ndarray) -> Column:
     texts = [
         ", ".join(t for t, seen in zip(_TOOLS, row, strict=True) if seen) for row in flags.values
     ]
-    labelled = _frames(table)
+    labelled = counting_numbers(table, "frame")
     order = np.argsort(labelled)
     latest = np.maximum(np.searchsorted(labelled[order], frames, side="right") - 1, 0)
     return Column(flags.codes[order][latest], texts)
@@ -59,11 +56,8 @@ def _tools_in_view(path: Path, frames: np.ndarray) -> Column:
 def read(path: Path, request: Request, *, with_tools: bool) -> list[Case]:
     table = read_table(path, {"frame": (), "activity": ("phase",)})
     table.require("frame", "activity")
-    name, frames, labels = (
-        path.stem[: -len("-phase")],
-        _frames(table),
-        table.parse("activity", _phase),
-    )
+    name, labels = path.stem[: -len("-phase")], table.parse("activity", _phase)
+    frames = counting_numbers(table, "frame")
     folders = (path.parent, path.resolve().parents[1] / "tool_annotations")
     tool_files = [file for folder in folders if (file := folder / f"{name}-tool.txt").is_file()]
     if with_tools and tool_files:
@@ -76,9 +70,8 @@ def read(path: Path, request: Request, *, with_tools: bool) -> list[Case]:
     elif with_tools:
         request.notes.append(f"{name} has no tool file, so its activities are phases alone.")
     table.put("activity", labels)
-    table.put(
-        "start", table.parse("frame", lambda cell: str(parse_number(cell) / _FRAMES_PER_SECOND))
-    )
+    seconds, codes = np.unique(frames / _FRAMES_PER_SECOND, return_inverse=True)
+    table.put("start", Column(codes, [*map(str, seconds.tolist())]))
     table.put("procedure", "cholecystectomy")
     return EventTable(table, "plain", request.notes).cases(name or path.stem)
 

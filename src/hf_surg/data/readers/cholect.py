@@ -3,6 +3,7 @@
 Runs of one set are activities. With the frames, the same labels are instructions.
 """
 
+import math
 import re
 from collections.abc import Callable
 from functools import partial
@@ -40,12 +41,14 @@ def _triplet(name: str) -> Action:
 def _t50(path: Path) -> Labels:
     document = read_json(path)
     frames = {
-        int(frame): [int(instance[0]) for instance in instances if instance[0] != _ABSENT]
+        int(frame): [key for instance in instances if (key := int(instance[0])) != _ABSENT]
         for frame, instances in document["annotations"].items()
     }
     names = document["categories"]["triplet"]
     triplets = {int(key): _triplet(name) for key, name in names.items()}
-    return Labels(frames, triplets, float(document.get("fps") or 1))
+    if not 0 < (rate := float(document.get("fps") or 1)) < math.inf:
+        raise UserError(f"expected fps to be a positive number, but found {rate}. Correct it.")
+    return Labels(frames, triplets, rate)
 
 
 def _t45(path: Path) -> Labels:
@@ -56,7 +59,9 @@ def _t45(path: Path) -> Labels:
     triplets = {int(key): _triplet(name) for key, name in entries}
     frames = {}
     for number, line in numbered_lines(path):
-        frame, *flags = re.split(r"\s*[,;\s]\s*", line)
+        if not (cells := re.findall(r'[^\s,;"]+', line)):
+            continue
+        frame, *flags = cells
         if len(flags) != len(triplets) or not {*flags} <= {"0", "1"} or not frame.isdecimal():
             raise UserError(
                 f"{path}, row {number}: expected a frame number and {len(triplets)} flags of 0 or "

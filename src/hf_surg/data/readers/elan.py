@@ -15,7 +15,7 @@ from hf_surg.data.events import EventTable, case_rows, merge_rows
 from hf_surg.data.intervals import Interval, all_at_once
 from hf_surg.data.readers.request import Format, Request, expecting
 from hf_surg.data.schema import HANDS, Action, Case, activity
-from hf_surg.data.table import Names, Row, Table, header_key, table_of
+from hf_surg.data.table import Names, Row, Table, commonest_spelling, header_key, table_of
 from hf_surg.data.table_files import TABLE_SUFFIXES, delimited_rows, peek, read_table
 from hf_surg.data.text import check_size, open_lines, some, xml_elements
 from hf_surg.data.times import read_times
@@ -34,9 +34,10 @@ def _has_header(head: str) -> bool:
 
 
 def claims(path: Path, head: str) -> bool:
-    by_row = re.search(r'^"?[^\d\t\n][^\t\n]*\t([^\t\n]*\t)?\d[\d:.,]*\t\d[\d:.,]*\t', head, re.M)
+    head = head.replace('"', "")
+    by_row = re.search(r"^[^\d\t\n][^\t\n]*\t([^\t\n]*\t)?\d[\d:.,]*\t\d[\d:.,]*\t", head, re.M)
     # By row there is no header, only perhaps a line about the media file.
-    headless = by_row and not re.search(r'^(?!"?#)\s*\S', head[: by_row.start()], re.M)
+    headless = by_row and not re.search(r"^(?!#)\s*\S", head[: by_row.start()], re.M)
     return path.suffix.lower() == ".eaf" or _has_header(head) or bool(headless)
 
 
@@ -125,6 +126,7 @@ def _table(path: Path) -> Table:
     table = table_of(path, _HEADER, rows)
     table.row_word = "annotation" if is_document else "row"
     table.require("activity")
+    table.put("tier", commonest_spelling(table.parse("tier")))
     return table
 
 

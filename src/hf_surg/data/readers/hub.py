@@ -36,7 +36,8 @@ def read_hub(hub_id: str, config: str | None, request: Request) -> Data:
         origin = Origin(hub_id, license=_license(folder / CARD), hub_id=hub_id)
         # `datasets` calls data that has no splits "train".
         source = foreign["train"] if list(foreign) == ["train"] else foreign
-        return read_datasets(source, origin, request, follow_paths=True)
+        caches = (huggingface_hub.constants.HF_HUB_CACHE, datasets.config.HF_DATASETS_CACHE)
+        return read_datasets(source, origin, request, within=caches)
     data = read_prepared(folder, config)
     origins = [
         replace(origin, name=hub_id if origin == OWN_DATA else origin.name, hub_id=hub_id)

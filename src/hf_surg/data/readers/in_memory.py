@@ -1,7 +1,7 @@
 """A `Dataset` or `DatasetDict`: in one of our schemas, an event table, or images with text."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from datasets import ClassLabel, Dataset, Features, Image
 
 from hf_surg.data.event_columns import EVENT_COLUMNS
 from hf_surg.data.mixing import case_data, refuse_shared_cases
-from hf_surg.data.pictures import Picture, picture_data
+from hf_surg.data.pictures import Picture, inside, picture_data
 from hf_surg.data.readers.event_table import require_case_column, table_cases
 from hf_surg.data.readers.image_folder import image_columns, table_pictures
 from hf_surg.data.readers.request import Request
@@ -56,7 +56,7 @@ def _image_column(dataset: Dataset) -> str | None:
 
 
 def _pictures(
-    dataset: Dataset, split: str | None, request: Request, follow_paths: bool
+    dataset: Dataset, split: str | None, request: Request, within: Sequence[str] | None
 ) -> Iterator[Picture]:
     column = _image_column(dataset)
     others = [name for name in dataset.column_names if name not in (column, "file_name")]
@@ -69,7 +69,9 @@ def _pictures(
     batches = arrow_batches(dataset.select_columns(column), 8)
     images = (image or {} for batch in batches for image in batch[column].to_pylist())
     for picture, image in zip(pictures, images, strict=True):
-        path = Path(image["path"]) if image.get("path") and follow_paths else None
+        path = Path(image["path"]) if image.get("path") else None
+        if within is not None and not any(inside(Path(folder), str(path)) for folder in within):
+            path = None
         yield replace(
             picture,
             name=image.get("path") or picture.name,
@@ -83,17 +85,15 @@ def read_datasets(
     origin: Origin,
     request: Request,
     *,
-    follow_paths: bool = True,
+    within: Sequence[str] | None = None,
 ) -> Data:
-    """`follow_paths` is off for what came from a file, which may not name other files."""
+    """Someone else's dataset may name images only `within` the folders it was downloaded to."""
     named = [(None, source)] if isinstance(source, Dataset) else list(source.items())
     if not named or not all(isinstance(dataset, Dataset) for _, dataset in named):
         raise UserError("Expected a Dataset for each split, but found something else.")
     parts = [(name and split_name(str(name)), dataset) for name, dataset in named if len(dataset)]
     if parts and _image_column(parts[0][1]):
-        pictures = (
-            p for split, part in parts for p in _pictures(part, split, request, follow_paths)
-        )
+        pictures = (p for split, part in parts for p in _pictures(part, split, request, within))
         return picture_data(pictures, origin, request.notes)
     cases = [case for split, dataset in parts for case in _cases(dataset, split, request)]
     refuse_shared_cases(cases, same_source=True)

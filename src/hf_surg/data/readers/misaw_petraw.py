@@ -9,7 +9,7 @@ from pathlib import Path
 from hf_surg.data.event_columns import EVENT_COLUMNS, TUPLE_COLUMNS
 from hf_surg.data.events import EventTable
 from hf_surg.data.readers.request import Format, Request
-from hf_surg.data.schema import Case, Origin
+from hf_surg.data.schema import Case, Origin, words
 from hf_surg.data.table_files import read_table
 
 MISAW = Origin(
@@ -24,15 +24,17 @@ PETRAW = Origin(
     "arXiv:2202.05821",
     homepage="https://www.synapse.org/#!Synapse:syn25147789",
 )
-_PETRAW_HEADER = ["frame", "phase", "step", "verb_left", "verb_right"]
+_PETRAW_HEADER = sorted(words("Frame Phase Step Verb_Left Verb_Right"))
 
 
 def _is_misaw(path: Path, head: str) -> bool:
-    return path.stem.endswith("_annotation") and "verb" in head and "step" in head
+    # These files are one case each, so a table with a case column is someone's own.
+    in_header = "verb" in head and "step" in head and "case" not in head
+    return path.stem.endswith("_annotation") and in_header
 
 
 def _is_petraw(path: Path, head: str) -> bool:
-    return any(line.split() == _PETRAW_HEADER for line in head.splitlines()[:20])
+    return any(sorted(words(line)) == _PETRAW_HEADER for line in head.splitlines()[:20])
 
 
 def read(procedure: str, path: Path, request: Request) -> list[Case]:

@@ -1,5 +1,6 @@
 """MultiBypass140: a JSON file per case, with its phases and steps. The steps are read."""
 
+import math
 import re
 from pathlib import Path
 
@@ -27,9 +28,13 @@ def read(path: Path, request: Request) -> list[Case]:
         steps = []
         for number, step in enumerate(read_json(path)["steps"], 1):
             start, end = float(step["start"]) / 1000, float(step["end"]) / 1000
-            if not start <= end:
+            if not math.isfinite(start + end):
+                raise UserError(f"step {number} has a time that is no number. Correct it.")
+            if end < start:
                 raise UserError(f"step {number} has its end before its start. Correct it.")
-            label = re.sub(r"^s\d+_", "", step["label_name"].strip().lower()).replace("_", " ")
+            label = re.sub(r"^s\d+_", "", tidy(step["label_name"]).lower()).replace("_", " ")
+            if not label.strip():
+                raise UserError(f"step {number} has a blank label_name. Fill it in.")
             steps.append(activity(tidy(label), start, end))
     steps.sort(key=lambda step: (step["start"], step["end"]))
     name = path.name.split(".")[0]

@@ -41,10 +41,14 @@ def _procedures(path: Path) -> dict[str, str]:
     return {cases[row]: f"surgery {surgeries[row]}" for row in range(len(table))}
 
 
+def _operation(cell: str) -> str:
+    return cell and f"operation {cell.removesuffix('.0')}"
+
+
 def read(path: Path, request: Request) -> list[Case]:
     table = read_table(path, _COLUMNS)
     table.require("case_id", "activity", "start", "end")
-    table.put("activity", table.parse("activity", lambda cell: cell and f"operation {cell}"))
+    table.put("activity", table.parse("activity", _operation))
     cases = EventTable(table, "plain", request.notes, per_frame=False).cases(path.stem)
     procedures = _procedures(path.with_name(SURGERIES))
     for case in cases:

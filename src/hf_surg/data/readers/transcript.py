@@ -1,9 +1,11 @@
 """JIGSAWS and its kin: a file per case, no header, and `start end label` on each line."""
 
+import csv
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from hf_surg.data import limits
 from hf_surg.data.events import EventTable
 from hf_surg.data.readers.request import Format, Request
 from hf_surg.data.schema import Case, Origin
@@ -18,15 +20,22 @@ JIGSAWS = Origin(
     homepage="https://cirl.lcsr.jhu.edu/research/hmm/datasets/jigsaws_release/",
 )
 _TRIAL = re.compile(r"(Suturing|Knot_Tying|Needle_Passing)_[A-Z]\d{3}")
-_LINES = (
-    re.compile(r"(\d[\d.:,]*(?<!,))[\s;]+(\d[\d.:,]*(?<!,))[\s;]+([^\s;].*)"),
-    re.compile(r"(\d[\d.:]*)\s*,\s*(\d[\d.:]*)\s*,\s*(\S.*)"),
-)
+_TIME = re.compile(r"\d[\d.:,'\s]*(?<!,)(e[+-]\d+)?", re.IGNORECASE)
 
 
 def _split(line: str) -> list[str] | None:
-    match = next(filter(None, (pattern.fullmatch(line) for pattern in _LINES)), None)
-    return [match[1], match[2], match[3].strip('",; \t')] if match else None
+    """Cut at the first separator that leaves two times and a label."""
+    line = line[: 2 * limits.MAX_FIELD_CHARACTERS]  # A label cut short is still refused as long.
+    for separator in "\t; ,":
+        text = line.replace("\t", " ") if separator == " " else line
+        cells = next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])
+        times, label = (
+            [cell.strip() for cell in cells[:2]],
+            separator.join(cells[2:]).strip(",; \t"),
+        )
+        if label and all(map(_TIME.fullmatch, times)):
+            return [*times, label]
+    return None
 
 
 def segments(path: Path) -> Iterator[Row]:
@@ -36,7 +45,7 @@ def segments(path: Path) -> Iterator[Row]:
         if cells := _split(line):
             started = True
             yield number, cells
-        elif line.strip(",;") and (started or line[0].isdigit()):
+        elif line.strip('",; ') and (started or line[0].isdigit()):
             raise UserError(
                 f"{path}, row {number}: expected a start, an end and a label, but found "
                 f"{line[:80]!r}. Correct the row."
