@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
+from unicodedata import category
 
 
 def print_json(document: Any) -> None:
@@ -70,7 +71,7 @@ def print_predictions(results: Sequence[Mapping[str, Any]]) -> None:
             )
         for line in lines:
             # A label must not be able to send the terminal an escape sequence.
-            print("".join(letter if letter >= " " else " " for letter in line))
+            print("".join(" " if category(letter) == "Cc" else letter for letter in line))
 
 
 def _clock(seconds: float) -> str:
