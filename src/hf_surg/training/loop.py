@@ -215,10 +215,13 @@ def _sum_over_ranks(
 ) -> Tensor:
     """Sum the gradients and the loss in one exchange; a rank with no examples adds zeros."""
     parts = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-    flat = accelerator.reduce(torch.cat([part.flatten() for part in [*parts, loss]]), "sum")
-    *gradients, total = flat.split([part.numel() for part in [*parts, loss]])
-    for parameter, gradient in zip(parameters, gradients, strict=True):
-        parameter.grad = torch.empty_like(parameter).copy_(gradient.view(parameter.shape))
+    parts += [loss.new_tensor([p.grad is not None for p in parameters]), loss]
+    flat = accelerator.reduce(torch.cat([part.flatten() for part in parts]), "sum")
+    *gradients, users, total = flat.split([part.numel() for part in parts])
+    # As in one process, a parameter that no rank used gets no gradient, and so no decay.
+    for parameter, gradient, used in zip(parameters, gradients, users.tolist(), strict=True):
+        if used:
+            parameter.grad = torch.empty_like(parameter).copy_(gradient.view(parameter.shape))
     return total.reshape(()).clone()
 
 
