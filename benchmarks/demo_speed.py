@@ -28,7 +28,8 @@ OFFLINE_FLAGS = (
     "--disable-component-update --disable-sync"
 )
 # Milliseconds from a click to the frame after the page has changed under `watched`.
-TIME_A_CLICK = """(button, watched) => new Promise((resolve) => {
+TIME_A_CLICK = """(button, watched) => new Promise((resolve, reject) => {
+  setTimeout(() => reject(new Error("The page did not change.")), 30000);
   const start = performance.now();
   const observer = new MutationObserver(() => {
     observer.disconnect();
@@ -142,18 +143,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clicks", type=int, default=7, choices=range(1, 15))
     parser.add_argument("--visitors", type=int, default=20)
+    parser.add_argument("--home", type=Path, default=Path(), help="the folder with quickstart/")
     options = parser.parse_args()
-    image = Path("quickstart/example.png").read_bytes()
+    example = options.home / "quickstart/example.png"
+    if not example.is_file():
+        parser.error(f"there is no {example}: run `make quickstart`, or give --home")
     with (
         TemporaryDirectory() as ratings,
-        running_demo("--dataset=quickstart/instructions", f"--ratings={ratings}") as address,
+        running_demo(
+            "--dataset=quickstart/instructions", f"--ratings={ratings}", cwd=options.home
+        ) as address,
     ):
         print("| Tab | Client | Requests | Median | Slowest |\n|---|---|--:|--:|--:|")
         with chromium() as browser:
             page = browser.new_page()
             page.goto(address)
             print(*in_chromium(page, options.clicks), sep="\n")
-        print(*at_once(address, options.visitors, image), sep="\n")
+        print(*at_once(address, options.visitors, example.read_bytes()), sep="\n")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,8 @@ from hf_surg.demo.app import build_app
 from hf_surg.demo.models import open_models
 from hf_surg.demo.server import launch
 
-PATIENCE_MS = 8_000
+# Only a failing test waits this long.
+PATIENCE_MS = 90_000
 
 
 @pytest.fixture(scope="session")

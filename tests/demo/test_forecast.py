@@ -4,7 +4,7 @@ import math
 import pytest
 
 from hf_surg.demo.forecast import continuations, likely_instruments
-from hf_surg.demo.views import percent
+from hf_surg.demo.views import brief, clock, percent
 
 CHAIN = {
     None: {"a": 0.5, "b": 0.4, "c": 0.1},
@@ -52,3 +52,13 @@ def test_an_instrument_sums_over_activities_and_counts_once_in_each():
 
 def test_rounding_never_shows_certainty():
     assert [percent(share) for share in (0.001, 0.5, 0.999)] == ["<1%", "50%", ">99%"]
+
+
+def test_any_time_in_a_table_can_be_shown():
+    shown = [clock(seconds) for seconds in (-30, -0.2, 59.6, 90_061, 3.6e15)]
+    assert shown == ["−0:00:30", "0:00:00", "0:01:00", "25:01:01", "1000000000000:00:00"]
+
+
+def test_shortening_keeps_actions_apart():
+    actions = ["idle, none, none", "hold, hook, none", "hold, none, hook"]
+    assert list(map(brief, actions)) == ["idle", "hold, hook", "hold, none, hook"]

@@ -52,12 +52,22 @@ def upload(page, name, content):
 
 
 def choose(page, title, typed, option):
-    page.get_by_label(title, exact=True).fill(typed)
-    page.get_by_role("option", name=option, exact=True).click()
+    box = page.get_by_label(title, exact=True)
+    box.clear()
+    box.press_sequentially(typed)
+    # Another list may still be fading out, with the same option in it.
+    options = page.locator(f"#{box.get_attribute('aria-controls')}").get_by_role("option")
+    expect(options.filter(has_not_text=typed)).to_have_count(0)
+    options.and_(page.get_by_label(option, exact=True)).click()
 
 
 def press(page, name):
     page.get_by_role("button", name=name, exact=True).click()
+
+
+def by_hand(label):
+    left, right = label.replace(", none", "").split(" | ")
+    return f"L {left} R {right}"
 
 
 def test_instruction_tab(visit, address, mentor, scenes, scratch):
@@ -75,6 +85,9 @@ def test_instruction_tab(visit, address, mentor, scenes, scratch):
     page.get_by_title("Synthetic scene 1").click()
     shows(mentor.pipeline(example_images()["Synthetic scene 1"]))
     expect(page.locator(".instructions li")).to_have_count(5)
+    expect(page.locator(".examples [aria-pressed=true]")).to_have_accessible_name(
+        "Synthetic scene 1"
+    )
 
     # As a phone saves it: on its side, with a tag that says so.
     upright = Image.open(io.BytesIO(next(image_bytes(scenes.splits["train"]))))
@@ -86,8 +99,11 @@ def test_instruction_tab(visit, address, mentor, scenes, scratch):
 
     procedure = mentor.pipeline.processor.procedures[-1]
     assert mentor.pipeline(upright, procedure=procedure) != mentor.pipeline(upright)
+    sent = []
+    page.on("request", lambda one: "queue/join" in one.url and sent.append(one))
     choose(page, "Procedure", procedure, procedure)
     shows(mentor.pipeline(upright, procedure=procedure))
+    assert len(sent) == 1
 
     page.get_by_title("Random noise").click()
     expect(page.locator(".refusal")).to_contain_text("this model learnt from")
@@ -108,12 +124,13 @@ def test_next_activity_tab(visit, address, predictor):
     page = visit(address, "Next activity")
 
     def shows(history):
-        expect(page.locator(".history .text")).to_have_text(history)
+        expect(page.locator(".history .text")).to_have_text(list(map(by_hand, history)))
         best = predictor.pipeline(history)
-        expect(page.locator(".predictions .text")).to_have_text([one["label"] for one in best])
+        labels = [one["label"] for one in best]
+        expect(page.locator(".predictions .text")).to_have_text(list(map(by_hand, labels)))
         figures = [percent(one["score"]) for one in best]
         expect(page.locator(".predictions .figure")).to_have_text(figures)
-        return [one["label"] for one in best]
+        return labels
 
     history = [shows([])[1]]
     page.locator(".predictions button").nth(1).click()
@@ -127,6 +144,13 @@ def test_next_activity_tab(visit, address, predictor):
     expect(page.locator(".history .tag")).to_have_text(["new to the model"])
     expect(page.locator(".instruments h3")).to_contain_text(["left hand", "right hand"])
     expect(page.locator(".continuation li")).to_have_count(9)
+
+    other = visit(address, "Next activity")
+    choose(other, "Left hand", "idl", "idle")
+    choose(other, "Right hand", "gauze, sk", "swab, gauze, skin")
+    press(other, "Add")
+    expect(other.locator(".history .text")).to_have_text(["L idle R swab, gauze, skin"])
+
     press(page, "Undo")
     shows(history)
     press(page, "Clear")
@@ -155,7 +179,8 @@ def test_review_tab(visit, address, predictor, cases, as_table, scratch):
         strict=True,
     ):
         expected = verdict["expected"][0]["label"]
-        assert ("this step" if expected == one["label"] else expected) in row
+        shown = "this step" if expected == one["label"] else by_hand(expected)
+        assert shown in " ".join(row.split())
     page.locator(".timeline span").last.click()
     expect(page.locator(".steps tr").last).to_be_focused()
     expect(page.locator(".steps tr").last).to_be_in_viewport()
@@ -188,6 +213,7 @@ def test_rating_tab_saves_at_once_and_a_rater_comes_back(visit, address, survey)
     page = visit(address, "Rating")
     press(page, "Start")
     expect(page.locator(".problem")).to_contain_text("Enter a name")
+    expect(page.locator(".credit:visible")).to_contain_text("synthetic data")
     begin("Rater One")
     order = survey.order_for("rater one")
     first = survey.ratings.questions[order[0]]
@@ -253,6 +279,11 @@ def test_users_text_stays_text(visit, serve, train, mentor, predictor, scenes, t
     upload(page, "case.csv", f"case_id,activity\n{MARKUP},{MARKUP}\n{MARKUP},sew\n".encode())
     is_text("h2.text")
     is_text(".steps .text")
+    page.get_by_role("tab", name=predictor.name).click()
+    expect(page.locator(".examples .plain:visible").first).to_be_visible()
+    upload(page, "case.csv", f'activity\n"{MARKUP} | "">{MARKUP}"\n'.encode())
+    expect(page.locator(".steps .hands:visible").first).to_have_text(f'L {MARKUP} R ">{MARKUP}')
+    expect(page.locator("#marked")).to_have_count(0)
 
     page.get_by_role("tab", name="Rating").click()
     page.get_by_label("Your name or code").fill(f'">{MARKUP}')
@@ -293,7 +324,7 @@ def test_twenty_visitors_at_once(
         together.wait()
         one.send("pick", None, pick=number + 1)
         history = one.send("pick", None, pick=number + 21)[1]
-        assert [label for label in labels if f">{label}<" in history] == labels[number:40:20]
+        assert [label for label in labels if f'"{label}"' in history] == labels[number:40:20]
         # Five visitors send the same file at the same time.
         answers = one.upload("instruct", "a.png", images[number % 4], "")
         assert answers.split('class="text">')[1].startswith(instructions[number % 4])

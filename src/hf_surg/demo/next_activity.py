@@ -7,7 +7,7 @@ import gradio as gr
 from hf_surg.activity.pipeline_activity import LiveOperation
 from hf_surg.demo.forecast import advanced, continuations, likely_instruments
 from hf_surg.demo.models import Model
-from hf_surg.demo.views import listen, panel, render
+from hf_surg.demo.views import brief, listen, panel, render
 
 MAX_HISTORY = 2000
 
@@ -24,12 +24,15 @@ History = tuple[Step, ...]
 Shown = tuple[History, str, str]
 
 
-def choices(processor: Any) -> dict[str, list[str]]:
-    """The searchable lists by title: one for each hand, or one of whole activities."""
+def choices(processor: Any) -> dict[str, list[tuple[str, str]]]:
+    """The searchable lists of (text, value) by title: one for each hand, or one of activities."""
     hands = [label.split(" | ") for label in processor.labels]
     if not processor.two_handed or any(len(both) != 2 for both in hands):
-        return {"Activity": sorted(processor.labels, key=str.casefold)}
-    left, right = (sorted(set(hand), key=str.casefold) for hand in zip(*hands, strict=True))
+        return {"Activity": [(one, one) for one in sorted(processor.labels, key=str.casefold)]}
+    left, right = (
+        [(brief(action), action) for action in sorted(set(hand), key=str.casefold)]
+        for hand in zip(*hands, strict=True)
+    )
     return {"Left hand": left, "Right hand": right}
 
 
@@ -44,8 +47,8 @@ def build(model: Model) -> None:
         forecast = best, likely_instruments(everything), continuations(live)
         return (
             history,
-            render("next_activity", "history", history),
-            render("next_activity", "forecast", *forecast),
+            render("next_activity", "history", history, processor.two_handed),
+            render("next_activity", "forecast", *forecast, processor.two_handed),
         )
 
     def extend(history: History, label: str) -> Shown:
@@ -72,11 +75,13 @@ def build(model: Model) -> None:
 
     _, no_history, first_forecast = clear()
     history = gr.State(())
+    offered = choices(processor)
+    hint = "Verb, instrument, structure. Type to search." if len(offered) > 1 else "Type to search."
     with gr.Row():
         with gr.Column(scale=2):
             lists = [
-                gr.Dropdown(options, value=None, label=title, info="Type to search.")
-                for title, options in choices(processor).items()
+                gr.Dropdown(options, value=None, label=title, info=hint)
+                for title, options in offered.items()
             ]
             with gr.Row():
                 add_button = gr.Button("Add", variant="primary", min_width=70)

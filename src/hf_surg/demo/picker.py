@@ -26,8 +26,9 @@ def on_upload(box: gr.HTML, handler: Callable[..., Any], choice: gr.Dropdown, ou
     """Call `handler(choice, event)` for each file, and for the same file when `choice` changes."""
     box.upload(handler, choice, outputs, trigger_mode="multiple", show_progress="minimal")
     box.elem_id = f"picker-{box._id}"
-    signal = "dispatchEvent(new Event('resend', {bubbles: true}))"
-    choice.input(None, js=f"() => {{ document.querySelector('#{box.elem_id} .picker').{signal} }}")
+    target = f"document.querySelector('#{box.elem_id} .picker')"
+    signal = "new CustomEvent('resend', {bubbles: true, detail})"
+    choice.input(None, choice, js=f"(detail) => {{ {target}.dispatchEvent({signal}) }}")
 
 
 def chosen_example(event: gr.EventData) -> int | None:

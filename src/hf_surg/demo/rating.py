@@ -56,10 +56,11 @@ def build(survey: Survey) -> None:
             info="Enter the same one later to go on where you stopped.",
             max_length=MAX_NAME,
             max_lines=1,
-            scale=4,
         )
-        start = gr.Button("Start", variant="primary", scale=1)
+        start = gr.Button("Start", variant="primary", scale=0, min_width=120)
     page = panel(render("rating", "waiting", len(survey.ratings.questions)))
+    if survey.synthetic_model:
+        panel(render("rating", "credit"))
     listen(start.click, begin, name, page)
     listen(name.submit, begin, name, page)
     listen(page.select, rate, None, page)

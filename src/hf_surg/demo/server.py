@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -122,6 +123,7 @@ def serve(
         mentors = [model for model in opened if model.task == "instruction"]
         survey = open_survey(mentors, dataset, ratings, sample, seed)
         print(f"Rating {len(survey.image_urls)} test images. Answers are saved in {ratings}.")
+        print(f"To sum them up: hf-surg demo --summary --ratings {shlex.quote(str(ratings))}")
     app = build_app(opened, survey)
     print(f"The demo is at {launch(app, port, host)} (Ctrl+C stops it).", flush=True)
     app.block_thread()

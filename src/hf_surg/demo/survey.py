@@ -23,7 +23,9 @@ class Survey:
     ratings: Ratings
     # By the fingerprint that each question names.
     image_urls: dict[str, str]
+    # Whether the images are synthetic, and whether all that the models learnt from was.
     synthetic: bool
+    synthetic_model: bool
 
     def order_for(self, rater: str) -> list[int]:
         """Each rater's own shuffle, so that a question's place says nothing of its model."""
@@ -50,7 +52,8 @@ def open_survey(
         about = {"image": fingerprint, "procedure": procedure}
         questions += [about | one for one in _instructions(models, image)]
     synthetic = any(origin.synthetic for origin in data.origins)
-    return Survey(Ratings.of_questions(folder, questions), image_urls, synthetic)
+    ratings = Ratings.of_questions(folder, questions)
+    return Survey(ratings, image_urls, synthetic, all(model.synthetic for model in models))
 
 
 def _sample(data: hf_data.Data, models: Sequence[Model], size: int, seed: int) -> Dataset:

@@ -2,8 +2,8 @@
 
 import base64
 import io
+import re
 from collections.abc import Callable
-from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,17 @@ def percent(share: float) -> str:
     return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
 
 
+def clock(seconds: float) -> str:
+    """Hours, minutes and seconds. A step before the incision may have a negative time."""
+    minutes, second = divmod(abs(whole := round(seconds)), 60)
+    return f"{'−' if whole < 0 else ''}{minutes // 60}:{minutes % 60:02}:{second:02}"
+
+
+def brief(action: str) -> str:
+    """One hand's action without the parts that it lacks: "idle, none, none" is "idle"."""
+    return re.sub(r"(, none){1,2}$", "", action)
+
+
 _templates = Environment(
     loader=FileSystemLoader(PAGE),
     autoescape=True,
@@ -26,9 +37,7 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(
-    percent=percent, clock=lambda seconds: str(timedelta(seconds=round(seconds)))
-)
+_templates.filters.update(percent=percent, clock=clock, brief=brief)
 
 
 def render(template: str, macro: str, *values: Any, **named: Any) -> str:

@@ -1,11 +1,16 @@
 // Gradio runs this once for each picker, and supplies `element` and `trigger`.
 const part = (selector) => element.querySelector(selector);
 let chosen = null;
+let resentFor;
 
 function choose(what, caption) {
   chosen = what;
+  resentFor = undefined;
   closeCamera();
   part(".chosen").textContent = caption;
+  element.querySelectorAll("[data-example]").forEach((button, index) => {
+    button.ariaPressed = index === what.example;
+  });
   trigger("upload", { ...chosen, again: false });
 }
 
@@ -46,7 +51,7 @@ function takePicture() {
 const actions = { open: openCamera, take: takePicture, close: closeCamera };
 element.addEventListener("click", (event) => {
   const button = event.target.closest("button");
-  if (button?.dataset.example) choose({ example: Number(button.dataset.example) }, button.title);
+  if (button?.dataset.example) choose({ example: Number(button.dataset.example) }, "");
   else if (button) actions[button.dataset.camera]();
 });
 element.addEventListener("change", ({ target }) => {
@@ -58,6 +63,10 @@ element.addEventListener("drop", (event) => {
   event.preventDefault();
   if (event.dataTransfer.files.length) sendFile(event.dataTransfer.files[0]);
 });
-element.addEventListener("resend", () => chosen && trigger("upload", { ...chosen, again: true }));
+element.addEventListener("resend", ({ detail }) => {
+  // A list signals when an option is picked, and again when it loses the focus.
+  if (chosen && detail !== resentFor) trigger("upload", { ...chosen, again: true });
+  resentFor = detail;
+});
 // The camera goes off when its tab is left.
 new IntersectionObserver(([box]) => box.isIntersecting || closeCamera()).observe(element);
