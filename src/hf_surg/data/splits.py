@@ -90,11 +90,23 @@ def with_named_splits(data: Data, split_of: Callable[[str], str]) -> Data:
     return replace(data, splits=by_split(dataset, map(split_of, groups)), has_splits=True)
 
 
+def _linked(groups: list[str], images: list[str]) -> list[str]:
+    """Groups that share an image as one group, so that no test image is trained on."""
+    from scipy.cluster.hierarchy import DisjointSet
+
+    sets = DisjointSet(groups)
+    first_group: dict[str, str] = {}
+    for group, image in sorted(zip(groups, images, strict=True)):
+        sets.merge(first_group.setdefault(image, group), group)
+    return [sets[group] for group in groups]
+
+
 def _image_groups(dataset: Dataset) -> tuple[list[str], str | None]:
     procedures, images = column_values(dataset, "procedure"), fingerprints(dataset)
     groups = [procedure or image for procedure, image in zip(procedures, images, strict=True)]
     if len(set(groups)) > 1 and any(procedures):
-        return groups, None
+        linked = _linked(groups, images)
+        return linked if len(set(linked)) > 1 else groups, None
     return images, (
         "The images name fewer than two procedures, so they were split one by one. Pictures of "
         "one operation look alike and flatter the test score: add a procedure column."

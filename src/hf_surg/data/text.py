@@ -1,6 +1,7 @@
 """Text, JSON and XML files, opened within the limits, and small helpers for names."""
 
 import json
+import math
 import re
 import string
 import unicodedata
@@ -17,8 +18,8 @@ from defusedxml import DefusedXmlException, ElementTree
 from hf_surg.data import limits
 from hf_surg.errors import UserError
 
-# Given more code pages to choose from, the library takes short Western and UTF-8 files for them.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+# In order of preference. The library's own ranking takes some valid UTF-8 for a code page.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 # Invisible marks go, and the full-width letters and digits of East Asian keyboards become plain.
 _PLAIN = dict.fromkeys(map(ord, "\0\ufeff\u200b")) | {
     ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits
@@ -35,7 +36,10 @@ def check_size(path: Path, size: int | None = None) -> None:
 
 
 def open_text(path: Path) -> TextIO:
-    match = charset_normalizer.from_path(path, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    matches = charset_normalizer.from_path(
+        path, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
+    )
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None:
         raise UserError(
             f"{path}: expected text in UTF-8, UTF-16 or Windows-1252, but found other bytes. "

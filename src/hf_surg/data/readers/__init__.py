@@ -100,7 +100,7 @@ def _plan_folder(folder: Path, request: Request) -> dict[Path, Format]:
         return plan
     if others := [str(p.relative_to(folder)) for p, f in plan.items() if f.name not in layouts]:
         request.notes.append(
-            f"Read as {some(list(layouts))}, and so not as data: {some(others, 3)}."
+            f"Read as {some(list(layouts))}. Other files, not read as examples: {some(others, 3)}."
         )
     return {path: format for path, format in plan.items() if format.name in layouts}
 

@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from hf_surg.data.pictures import Picture, inside
@@ -21,6 +22,7 @@ IMAGE_COLUMNS: dict[str, Sequence[str]] = {
     "step": ("step number", "step no"),
     "split": ("subset", "partition"),
 }
+_SINGLE_QUOTED, _DOUBLE_QUOTED = (rf"{mark}(?:[^{mark}\\]|\\.)*+{mark}" for mark in "'\"")
 
 
 def image_columns(request: Request) -> Names:
@@ -45,10 +47,11 @@ def captions_from(texts: Iterable[object]) -> list[str]:
 
 def _captions(cell: str) -> list[str]:
     """A text, or a list of texts as JSON or as pandas writes it to a CSV file."""
-    if re.fullmatch(r'\[\s*(".*"\s*)?\]', cell, re.DOTALL):
+    if re.fullmatch(rf"\[(\s*{_DOUBLE_QUOTED},?)*+\s*\]", cell):
         return captions_from(parse_json(cell, "the cell"))
-    if re.fullmatch(r"""\[(\s*('(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"),?)+\]""", tidy(cell)):
-        return captions_from(ast.literal_eval(tidy(cell)))
+    if re.fullmatch(rf"\[(\s*({_SINGLE_QUOTED}|{_DOUBLE_QUOTED}),?)++\]", cell):
+        with suppress(SyntaxError, ValueError):  # Then it is a text that only looks like a list.
+            return captions_from(ast.literal_eval(tidy(cell)))
     return captions_from([cell])
 
 

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_surg.data import limits
+from hf_surg.data.text import files_under, parse_json, tidy
+from hf_surg.errors import UserError
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("label", ["résection", "Gefäß", "mise à plat", "5 µm – “œil”", "é"])
+def test_encodings_keep_the_letters(write, labels, encoding, label):
+    path = write("a.csv", f"case_id,activity\n1,{label}\n", encoding)
+    assert labels(path) == {"1": [label]}
+
+
+@given(
+    st.text("a разрез🙂℃µ切開é", min_size=1).map(str.strip).filter(lambda text: "  " not in text)
+)
+def test_utf_8_is_never_taken_for_a_code_page(write, labels, text):
+    assert labels(write("a.csv", f"case,step\n1,a{text}\n")) == {"1": [f"a{text}"]}
+
+
+def test_an_accent_late_in_a_windows_file_is_read(write, labels):
+    path = write("a.csv", "case_id,activity\n" + "1,cut\n1,sew\n" * 5000 + "2,Öffnen\n", "cp1252")
+    assert labels(path)["2"] == ["Öffnen"]
+
+
+def test_bytes_that_are_no_text_are_refused(write, refusal):
+    assert "Save it as UTF-8" in refusal(write("a.csv", b"case_id,activity\n1,\x81\x8d\xd8\xd8"))
+
+
+def test_tidy_drops_what_cannot_be_seen():
+    assert tidy("\ufeff re\u0301section\u00a0 du\tkyste\0 ") == "résection du kyste"
+    assert tidy("ｃｕｔ ２，切開") == "cut 2，切開"
+
+
+@given(st.text())
+def test_tidy_text_stays_as_it_is(text):
+    assert tidy(tidy(text)) == tidy(text) == tidy(text).strip()
+
+
+@given(st.integers(1, 2 * limits.MAX_NESTING), st.text('[]{}"\\a', max_size=200))
+def test_json_nesting_is_counted_outside_strings(depth, text):
+    document = "[" * depth + json.dumps(text) + "]" * depth
+    if depth <= limits.MAX_NESTING:
+        assert parse_json(document, "here") == json.loads(document)
+    else:
+        with pytest.raises(UserError, match="levels of nesting"):
+            parse_json(document, "here")
+
+
+def test_files_come_in_natural_order_without_leftovers(write, tmp_path):
+    for name in ("c10.csv", "c2.csv", ".c1.csv", "~$c2.xlsx", "__MACOSX/c2.csv"):
+        write(name, "")
+    assert [path.name for path in files_under(tmp_path)] == ["c2.csv", "c10.csv"]
