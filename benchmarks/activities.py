@@ -7,9 +7,9 @@ import argparse
 from collections.abc import Iterator
 
 import numpy as np
+
 from benchmarks.activity_folds import TABLES, fit, folds_of, outcomes_of
 from benchmarks.tables import header, parser_for, row
-
 from hf_surg.activity.metrics import PRECISIONS, calibration_error
 
 TARGETS = dict(zip(TABLES, (73.5, 81, 37, 46.5), strict=True))

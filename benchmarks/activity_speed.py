@@ -10,11 +10,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
+
+import hf_surg
 from benchmarks.activity_folds import STRASBOURG, TABLES, fit, folds_of
 from benchmarks.plain_activity import BATCH, EPOCHS, PlainLSTM, PlainTraining
 from benchmarks.tables import header, parser_for, row
-
-import hf_surg
 from hf_surg.data.schema import Case
 
 
@@ -79,7 +79,9 @@ def scaling(cases: list[Case]) -> None:
     header("Copies of the Strasbourg fold", "Fit, s", "Times the last (at most 11)")
     last = None
     for copies in 1, 10, 100:
-        many = [{**case, "case_id": f"{case['case_id']} {n}"} for n in range(copies) for case in cases]
+        many = [
+            {**case, "case_id": f"{case['case_id']} {n}"} for n in range(copies) for case in cases
+        ]
         took = seconds(lambda own=many: fit(own))
         row(copies, f"{took:.1f}", f"{took / last:.1f}" if last else "")
         last = took

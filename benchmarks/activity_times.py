@@ -4,9 +4,9 @@ Five folds at each hospital, by a case's rank among the sorted ids.
 """
 
 import numpy as np
+
 from benchmarks.activity_folds import accuracy, fit, outcomes_of
 from benchmarks.tables import header, parser_for, row
-
 from hf_surg import data
 
 FOLDS = 5

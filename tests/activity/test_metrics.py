@@ -7,7 +7,7 @@ from hf_surg.activity.accuracy import NextActivityAccuracy
 from hf_surg.activity.calibration import precision_thresholds
 from hf_surg.activity.cases import Encoded, ngram_rows
 from hf_surg.activity.configuration_activity import ActivityLSTMConfig
-from hf_surg.activity.modeling_activity import BackoffCounts
+from hf_surg.activity.counts_activity import BackoffCounts
 from hf_surg.activity.processing_activity import ActivityProcessor
 from hf_surg.data.schema import Action, activity
 from hf_surg.training import Run

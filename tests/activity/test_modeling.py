@@ -6,7 +6,8 @@ from torch.testing import assert_close
 
 import hf_surg
 from hf_surg.activity import registration
-from hf_surg.activity.modeling_activity import AGES, CASE_START, CODES, TALLIES, BackoffCounts
+from hf_surg.activity.counts_activity import CASE_START, BackoffCounts
+from hf_surg.activity.networks_activity import AGES, CODES, TALLIES
 
 
 @torch.no_grad()

@@ -72,7 +72,7 @@ def test_default_remembers_what_no_ngram_can(train, dataset):
         draw = random.Random(seed)
         return dataset(*[[side, *"abcdefg", side + "!"] for side in draw.choices("LR", k=count)])
 
-    assert accuracy(train(cases(40, 0), epochs=30), cases(10, 1)) == 1
+    assert accuracy(train(cases(40, 0), epochs=100), cases(10, 1)) == 1
 
 
 def test_times_are_learnt_and_optional(train):

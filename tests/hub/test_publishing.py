@@ -13,7 +13,8 @@ from hf_surg import UserError, cli, push_to_hub
 from hf_surg.data import LOCAL_NAMES
 from tests.hub.loopback_hub import READ_TOKEN
 
-CODE = {f"{part}_activity.py" for part in ("configuration", "modeling", "processing", "pipeline")}
+PARTS = "configuration", "modeling", "networks", "counts", "processing", "pipeline"
+CODE = {f"{part}_activity.py" for part in PARTS}
 CARD = {"README.md", "training_curve.svg", "training_record.json"}
 MODEL = {"config.json", "processor_config.json", "model.safetensors", *CODE, *CARD}
 

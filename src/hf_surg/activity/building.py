@@ -9,7 +9,8 @@ import torch
 from hf_surg.activity import transfer
 from hf_surg.activity.cases import Encoded, label_counts, median_seconds, ngram_rows
 from hf_surg.activity.configuration_activity import ActivityLSTMConfig
-from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity, EnsembleNetwork
+from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
+from hf_surg.activity.networks_activity import EnsembleNetwork
 from hf_surg.activity.processing_activity import ActivityProcessor, key_of
 from hf_surg.activity.settings import PaperSettings, Settings
 from hf_surg.data.schema import Case

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from hf_surg.activity import metrics
 from hf_surg.activity.cases import Encoded
+from hf_surg.activity.counts_activity import BackoffCounts
 from hf_surg.activity.metrics import Outcome
-from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity, BackoffCounts
+from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
 from hf_surg.activity.processing_activity import ActivityProcessor
 
 # The starting blend weighs as much as this many predictions, so three cases cannot run wild.

@@ -10,7 +10,7 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 
-from hf_surg.activity.modeling_activity import CASE_START, LONGEST_CONTEXT, contexts_of
+from hf_surg.activity.counts_activity import CASE_START, LONGEST_CONTEXT, contexts_of
 from hf_surg.activity.processing_activity import ActivityProcessor
 from hf_surg.data.schema import Case, arrow_batches
 from hf_surg.errors import UserError

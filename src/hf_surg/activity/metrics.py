@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from hf_surg.activity.cases import Encoded
-from hf_surg.activity.modeling_activity import BackoffCounts
+from hf_surg.activity.counts_activity import BackoffCounts
 from hf_surg.activity.processing_activity import ELEMENTS, HANDS, ActivityProcessor
 
 NGRAM_ORDERS = (1, 2, 3, 5)

@@ -15,7 +15,8 @@ from torch.nn import functional
 
 from hf_surg.activity.calibration import HeldBack, calibrate
 from hf_surg.activity.cases import Encoded, by_length, collate, ngram_rows
-from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity, BackoffCounts
+from hf_surg.activity.counts_activity import BackoffCounts
+from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
 from hf_surg.activity.processing_activity import ActivityProcessor
 from hf_surg.activity.settings import EnsembleSettings
 from hf_surg.data.splits import folds
@@ -33,6 +34,8 @@ TIME_LOSS_WEIGHT = 0.3
 # Cases that train without their times, so that the model also works where there are none.
 UNTIMED_SHARE = 0.25
 STARTING_COUNTS_SHARE = 0.25
+# A held-back fold is seen by one member. All of them together are more often right, and less sure.
+ENSEMBLE_TEMPERATURE = 0.94
 
 
 def train(
@@ -79,6 +82,8 @@ def train(
     seen = run.map_sharded(lambda own: list(map(batches.held_back, own)), held_batches)
     record.validation = calibrate(model, processor, [one for batch in seen for one in batch])
     record.counts["held_back_cases"] = len(held)
+    if held and not validation:
+        model.config.temperature *= ENSEMBLE_TEMPERATURE
     return model
 
 

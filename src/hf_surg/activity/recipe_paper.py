@@ -9,7 +9,8 @@ from torch.nn import functional
 
 from hf_surg.activity.calibration import HeldBack, calibrate
 from hf_surg.activity.cases import Encoded, ngram_rows
-from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity, BackoffCounts
+from hf_surg.activity.counts_activity import BackoffCounts
+from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
 from hf_surg.activity.processing_activity import ActivityProcessor
 from hf_surg.activity.settings import PaperSettings
 from hf_surg.data.splits import hold_back

@@ -59,7 +59,7 @@ class _Code(str):
 # Each model's files are imported where they are needed, so that neither waits for the other's.
 def _activity_facts(trained: Trained) -> dict[str, Any]:
     from hf_surg.activity.configuration_activity import TASK
-    from hf_surg.activity.modeling_activity import LONGEST_CONTEXT
+    from hf_surg.activity.counts_activity import LONGEST_CONTEXT
 
     return {
         "task": TASK,

@@ -22,11 +22,10 @@ SHARD_INDEX = "model.safetensors.index.json"
 # A card's snippet says this until publishing gives the repo a name.
 NAME_IN_SNIPPET = "FOLDER_OR_HUB_ID"
 
+_PARTS = ("configuration", "modeling", "processing", "pipeline")
 CODE = {
-    model_type: [
-        f"{part}_{name}.py" for part in ("configuration", "modeling", "processing", "pipeline")
-    ]
-    for model_type, name in {"activity_lstm": "activity", "daisi": "daisi"}.items()
+    "activity_lstm": [f"{part}_activity.py" for part in (*_PARTS, "networks", "counts")],
+    "daisi": [f"{part}_daisi.py" for part in _PARTS],
 }
 _MODEL_DATA = (CARD, CURVE, CONFIG, "generation_config.json", PROCESSOR, RECORD)
 MODEL_FILES = (*_MODEL_DATA, *WEIGHTS, SHARD_INDEX, *chain(*CODE.values()))
