@@ -18,7 +18,8 @@ from hf_surg.embeddings import WordVectors
 from hf_surg.errors import UserError
 from hf_surg.training import Record, Run, Trained, override
 
-WIDE_FROM_PREDICTIONS = 5000
+LARGE_FROM_PREDICTIONS = 5000
+SMALL, LARGE = {"hidden_size": 80, "epochs": 15}, {"hidden_size": 160, "epochs": 25}
 
 
 def words_of(dataset: Dataset) -> list[str]:
@@ -46,8 +47,8 @@ def train(
     predictions = sum(len(case["activities"]) - 1 for case in cases)
     if not predictions:
         raise UserError("Expected a training case with two activities or more, found none.")
-    if chosen.hidden_size is None:
-        chosen = replace(chosen, hidden_size=80 if predictions < WIDE_FROM_PREDICTIONS else 160)
+    sizes = SMALL if predictions < LARGE_FROM_PREDICTIONS else LARGE
+    chosen = replace(chosen, **{name: getattr(chosen, name) or sizes[name] for name in sizes})
 
     processor = build_processor(cases, source.processor if source and inherits else None)
     encoded, held = (_encode(own, processor, source) for own in (cases, cases_of(validation)))

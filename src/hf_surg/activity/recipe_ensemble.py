@@ -26,7 +26,7 @@ from hf_surg.training import Record, Run, Schedule, fit, steps_for
 ENOUGH_HELD_BACK = 2000
 FEWEST_BATCHES = 8
 # Past this many predictions, epochs fall as the square root of the data.
-FULL_EPOCHS_UP_TO = 16_000
+FULL_EPOCHS_UP_TO = 12_000
 # Below this many, the learning rate falls as the square root of the data.
 FULL_RATE_FROM = 1000
 VALIDATIONS = 8
@@ -103,10 +103,9 @@ def _who_learns(cases: Sequence[Encoded], validation: int, most: int, seed: int)
 
 def _schedule(settings: EnsembleSettings, cases: int, predictions: int) -> Schedule:
     batch_size = max(1, round(cases * min(settings.batch_size / predictions, 1 / FEWEST_BATCHES)))
-    per_epoch = steps_for(1, cases, batch_size)
-    steps = math.ceil(
-        settings.epochs * per_epoch * min(1, math.sqrt(FULL_EPOCHS_UP_TO / predictions))
-    )
+    assert settings.epochs
+    full = steps_for(settings.epochs, cases, batch_size)
+    steps = math.ceil(full * min(1, math.sqrt(FULL_EPOCHS_UP_TO / predictions)))
     return Schedule(
         steps=steps,
         batch_size=batch_size,

@@ -10,12 +10,12 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    epochs: PositiveInt
+    # None grows with the data, as does `hidden_size`.
+    epochs: PositiveInt | None
     # Predictions in a step, over all processes. The default preset rounds it to whole cases.
     batch_size: PositiveInt
     learning_rate: PositiveFloat
     dropout: Rate
-    # None grows with the data.
     hidden_size: PositiveInt | None
     word_size: PositiveInt
     # What `--from` carries over.
@@ -43,7 +43,7 @@ class EnsembleSettings(Settings):
 
 PRESETS: dict[str, Settings] = {
     "default": EnsembleSettings(
-        epochs=15,
+        epochs=None,
         batch_size=256,
         learning_rate=0.03,
         dropout=0.35,
