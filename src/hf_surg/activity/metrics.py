@@ -144,7 +144,7 @@ def _element_accuracies(truths: Sequence[Any], predictions: Sequence[Any]) -> di
 
         return float(np.mean([values(truth) == values(predicted) for truth, predicted in pairs]))
 
-    accuracies = {}
+    accuracies: dict[str, float] = {}
     for hand in (hand for hand in (*HANDS, None) if hand in hands):
         prefix = f"{hand}_" if hand else ""
         accuracies |= {f"{prefix}{name}_accuracy": accuracy(hand, [name]) for name in ELEMENTS}

@@ -6,6 +6,7 @@ unknown, so label `v` of the output has the input id `v + 1`.
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -39,6 +40,7 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
     config_class = ActivityLSTMConfig
     _auto_class = "AutoModel"
 
+    network: Any
     ngrams: Tensor
     median_seconds: Tensor
 
@@ -73,7 +75,8 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         if not self.config.timed:
             return None
         first = past.setdefault("first_start", start_times[:, :1])
-        previous = torch.cat([past.get("last_start", first), start_times[:, :-1]], dim=1)
+        last: Tensor = past.get("last_start", first)
+        previous = torch.cat([last, start_times[:, :-1]], dim=1)
         past["last_start"] = start_times[:, -1:]
         usual_step, usual_rest = self.median_seconds[0].clamp(min=1e-3)
         elapsed = ((start_times - first) / usual_rest - 1).clamp(-1, 4)

@@ -194,7 +194,7 @@ class Batches:
         """The counts of only what these members learnt from, then any of the source."""
         learnt = self._learns[members].any(0).cpu().numpy()
         if (key := learnt.tobytes()) not in self._counts:
-            rows = ngram_rows(self._cases[row] for row in np.flatnonzero(learnt))
+            rows = ngram_rows(self._cases[row] for row in np.flatnonzero(learnt).tolist())
             own = BackoffCounts(rows, self._model.config.num_labels)
             self._counts[key] = [own, *self._model.counts()[1:]]
         return self._counts[key]

@@ -1,6 +1,6 @@
 """`hf-surg predict`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -34,7 +34,11 @@ def predict(
     """Predict the next activity, or write the instruction for each image."""
     from hf_surg import api
 
-    asked = {"precision": precision, "procedure": procedure, "abstain": None if abstain else False}
+    asked: dict[str, Any] = {
+        "precision": precision,
+        "procedure": procedure,
+        "abstain": None if abstain else False,
+    }
     results = api.predict(
         model,
         inputs,
