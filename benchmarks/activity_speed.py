@@ -5,27 +5,19 @@ The plain recipe would run for hours, so a few of its steps are timed and scaled
 
 import itertools
 import statistics
-import time
-from collections.abc import Callable
+from contextlib import redirect_stdout
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
+import transformers
 
 import hf_surg
 from benchmarks.activity_folds import STRASBOURG, TABLES, fit, folds_of
 from benchmarks.plain_activity import BATCH, EPOCHS, PlainLSTM, PlainTraining
-from benchmarks.tables import header, parser_for, row
+from benchmarks.tables import header, parser_for, row, seconds
+from hf_surg import training
 from hf_surg.data.schema import Case
-
-
-def seconds(work: Callable[[], object], repeats: int = 1) -> float:
-    """The median of several runs."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
 
 
 def plain_epoch(cases: list[Case]) -> float:
@@ -75,6 +67,33 @@ def live_steps(cases: list[Case]) -> None:
         row(f"{length:,} activities", *cells)
 
 
+def loops() -> None:
+    """Why training has its own loop: the same 120 steps of a model too small to take any time."""
+
+    class Tiny(torch.nn.Linear):
+        def forward(self, x: torch.Tensor) -> dict[str, torch.Tensor]:
+            return {"loss": super().forward(x).square().sum()}
+
+    inputs = torch.randn(64, 4)
+
+    def ours() -> None:
+        model, schedule = Tiny(4, 1), training.Schedule(120, 8, 0.01)
+        ones, run = torch.ones(len(inputs)), training.Run()
+        training.fit(model, lambda rows: model(inputs[rows])["loss"], ones, schedule, run, stage="")
+
+    def trainer() -> None:
+        with TemporaryDirectory() as folder, redirect_stdout(None):
+            arguments = transformers.TrainingArguments(
+                folder, max_steps=120, save_strategy="no", disable_tqdm=True, use_cpu=True
+            )
+            examples = [{"x": x} for x in inputs]
+            transformers.Trainer(Tiny(4, 1), arguments, train_dataset=examples).train()
+
+    header("120 empty steps", "First call, s", "Later calls, s")
+    for name, work in ("Our loop", ours), ("Trainer", trainer):
+        row(name, f"{seconds(work):.2f}", f"{seconds(work, 3):.2f}")
+
+
 def scaling(cases: list[Case]) -> None:
     header("Copies of the Strasbourg fold", "Fit, s", "Times the last (at most 11)")
     last = None
@@ -102,6 +121,7 @@ def main() -> None:
     paper_epochs(options.data)
     live_steps(cases)
     scaling(cases)
+    loops()
 
 
 if __name__ == "__main__":

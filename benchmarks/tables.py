@@ -1,7 +1,10 @@
-"""What the benchmarks share: their options, and the Markdown tables that they print."""
+"""What the benchmarks share: their options, their clock, and the Markdown tables that they print."""
 
 import argparse
 import os
+import statistics
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -10,6 +13,15 @@ def parser_for(description: str | None) -> argparse.ArgumentParser:
     folder = os.environ.get("HF_SURG_DATA", "../shared/data")
     parser.add_argument("--data", type=Path, default=folder, help="the public datasets")
     return parser
+
+
+def seconds(work: Callable[[], object], repeats: int = 1, choose=statistics.median) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return choose(times)
 
 
 def header(*columns: str) -> None:
