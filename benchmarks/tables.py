@@ -1,4 +1,4 @@
-"""What the benchmarks share: their options, their clock, and the Markdown tables that they print."""
+"""What the benchmarks share: options, a clock, and the Markdown tables that they print."""
 
 import argparse
 import os

@@ -34,7 +34,8 @@ class BackoffCounts:
             if key not in self._arrays:
                 labels, counts = np.array(list(self._counts[key].items())).T
                 total = counts.sum() + len(counts)
-                self._arrays[key] = labels, np.float32(counts / total), float(len(counts) / total)
+                shares = (counts / total).astype(np.float32)
+                self._arrays[key] = labels, shares, float(len(counts) / total)
             labels, seen, unseen = self._arrays[key]
             probabilities *= unseen
             probabilities[labels] += seen

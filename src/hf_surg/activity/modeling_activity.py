@@ -74,9 +74,8 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         """Whether each start is known, the time so far, and how long the activity before took."""
         if not self.config.timed:
             return None
-        first = past.setdefault("first_start", start_times[:, :1])
-        last: Tensor = past.get("last_start", first)
-        previous = torch.cat([last, start_times[:, :-1]], dim=1)
+        first: Tensor = past.setdefault("first_start", start_times[:, :1])
+        previous = torch.cat([past.get("last_start", first), start_times[:, :-1]], dim=1)
         past["last_start"] = start_times[:, -1:]
         usual_step, usual_rest = self.median_seconds[0].clamp(min=1e-3)
         elapsed = ((start_times - first) / usual_rest - 1).clamp(-1, 4)

@@ -39,7 +39,7 @@ class PaperNetwork(nn.Module):
 
         Windows with the same start are prefixes of the longest, so one pass reads them all.
         """
-        embeddings = self.word_embeddings
+        embeddings: Tensor = self.word_embeddings
         embeddings = embeddings.detach() if self.config.freeze_embeddings else embeddings
         firsts, passes = starts.unique(return_inverse=True)
         spans = ends - starts + 1
@@ -173,7 +173,7 @@ class EnsembleNetwork(nn.Module):
 
     def tables(self) -> dict[str, Tensor]:
         """Everything that depends on the weights alone."""
-        embeddings = self.word_embeddings
+        embeddings: Tensor = self.word_embeddings
         embeddings = embeddings.detach() if self.config.freeze_embeddings else embeddings
         words = _by_row(self.word_scale * embeddings @ self.word_projection)
         outputs = _bag(_by_row(self.item_outputs * self.item_trust), self.label_items)

@@ -52,7 +52,7 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
             live.observe(activity)
         return steps
 
-    def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:
+    def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:  # type: ignore[override]
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
 

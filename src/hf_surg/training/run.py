@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 from accelerate import PartialState
@@ -67,6 +67,7 @@ class Run:
         """Only the main process works; every rank gets its result, or its user's error."""
         if self.world_size == 1:
             return work()
+        outcome: list[Any]
         try:
             outcome = [work() if self.is_main else None, None]
         except UserError as mistake:

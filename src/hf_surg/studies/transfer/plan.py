@@ -142,8 +142,11 @@ def _arms(groups: Sequence[Group], grid: TransferGrid) -> Iterator[tuple[str, Ar
         yield from ((PROCEDURE_TRANSFER, arm) for arm in other_procedures)
         fewest = len(target.training(0, grid.folds))
         sizes = [*sorted({size for size in grid.sizes if size < fewest}), None]
-        for arm in other_sites or other_procedures or [Arm((target,))]:
-            yield from ((CURVES, replace(arm, size=size)) for size in sizes)
+        largest_source = max(
+            other_sites or other_procedures or [Arm((target,))],
+            key=lambda arm: sum(len(group.cases) for group in arm.source),
+        )
+        yield from ((CURVES, replace(largest_source, size=size)) for size in sizes)
     for source, sites in permutations(procedures, 2):
         if len(source) > 1 or len(sites) > 1:
             yield MIX_THEN_TRANSFER, Arm(sites, source)
