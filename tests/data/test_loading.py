@@ -51,6 +51,12 @@ def test_a_slip_in_a_path_is_not_sent_to_the_hub(refusal, tmp_path, monkeypatch,
     assert "Check the path" in refusal(name)
 
 
+def test_a_step_column_that_counts_rows_is_not_taken_for_labels(write, refusal, labels):
+    path = write("a.csv", "case,step,description\n1,1,cut\n1,2,sew\n2,1,cut\n")
+    assert "one of description, with --column" in refusal(path)
+    assert labels(path, columns={"activity": "description"})["1"] == ["cut", "sew"]
+
+
 def test_two_tasks_do_not_mix(write, picture, refusal):
     picture("a.png")
     sources = [write("a.csv", "case,step\n1,cut"), write("b.csv", "file_name,text\na.png,Cut.")]

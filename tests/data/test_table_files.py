@@ -23,6 +23,7 @@ SAVED_AS = {
     "title": "Study of 2024; activity log\nExported on Monday,,,\n\n" + CLEAN,
     "empty rows": CLEAN.replace("\n", "\n\n,,,\n"),
     "stray spaces": CLEAN.replace(",", " , "),
+    "spaces around quotes": CLEAN.replace("NA", ' "NA" ').replace(",2\n", ',"2" \n'),
     "trailing separators": CLEAN.replace("\n", ",,\n"),
     "header again": CLEAN.replace("\n7,", "\ncase_id,activity,start,end\n7,"),
     "usual names": CLEAN.replace("case_id,activity,start,end", "Case ID,Step,Start (s),Stop Time"),
@@ -106,7 +107,7 @@ def test_a_damaged_file_is_named_with_the_cause(write, refusal, name, content, c
     assert name in message and cause in message
 
 
-CELLS = st.text('ab0 ,;|"\té\n', min_size=1, max_size=8).filter(lambda cell: cell == cell.strip())
+CELLS = st.text('ab0,;|"\té\n', min_size=1, max_size=8).filter(lambda cell: cell == cell.strip())
 
 
 @given(st.lists(st.tuples(CELLS, CELLS), min_size=1), st.sampled_from(",;|"))

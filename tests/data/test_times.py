@@ -39,6 +39,7 @@ def test_times_as_people_write_them(table, timeline, header, rows):
 @pytest.mark.parametrize(
     ("header", "row", "times"),
     [
+        ("start;end", "1.020;950", (1.02, 950)),
         ("start;end", "09:05;09:20", (0, 900)),
         ("Start (mm:ss);End (mm:ss)", "09:05;09:20", (545, 560)),
         ("Start (hh:mm);End (hh:mm)", "00:05;00:20", (300, 1200)),
@@ -57,6 +58,8 @@ def test_the_file_settles_how_to_read_a_time(table, timeline, header, row, times
         (["0;5", "9;7"], "row 3, column 'end'", "an end before its start"),
         (["01/02/2024 09:00;01/02/2024 09:05"], "row 2, column 'start'", "ambiguous"),
         (["5;1,234"], "row 2, column 'end'", "ambiguous"),
+        (["950;990", "1.020;1.100"], "row 3, column 'start'", "ambiguous"),
+        (["0;12'30"], "row 2, column 'end'", "expected a time"),
         (["01:30;02:00", "20:00;21:00"], "row 2, column 'start'", "ambiguous"),
         (["45365.395833;45365.399421"], "row 2, column 'start'", "count of days"),
         (["0;5", "soon;7"], "row 3, column 'start'", "'soon'"),

@@ -54,7 +54,7 @@ def _filled(table: Table, name: str, ids: Column) -> Column:
     if "" not in column.values or len(column.values) == 1:
         return column
     pairs = zip_columns([ids, column])
-    stated = defaultdict(list)
+    stated: dict[str, list[str]] = defaultdict(list)
     for case_id, value in pairs.values:
         stated[case_id] += [value] if value else []
 
@@ -105,7 +105,7 @@ def merge_rows(
     def within_limit(active: Sequence[Interval]) -> object:
         if len(active) > limits.MAX_AT_ONCE:
             raise table.error(
-                active[-1].index,
+                active[-1].row,
                 f"expected at most {limits.MAX_AT_ONCE} actions at once, but found more. "
                 "Check the times and case ids.",
             )
@@ -196,7 +196,7 @@ class EventTable:
     def _activity(self, piece: Interval) -> Activity:
         if piece.what == "":
             raise self.table.error(
-                piece.index,
+                piece.row,
                 "expected an activity, but found a blank. Fill it in, or remove the row.",
                 content_columns(self.table, self.layout)[0],
             )
@@ -237,7 +237,7 @@ class EventTable:
         hands = [run.what.hand if self.layout == "one hand" else None for run in active]
         if len(set(hands)) < len(hands):
             raise self.table.error(
-                active[-1].index,
+                active[-1].row,
                 "expected one activity in a frame, but found another in the same frame. If the "
                 "file holds several cases, name their column with --column case_id=HEADER.",
             )
@@ -248,7 +248,7 @@ class EventTable:
         pieces: list[Interval] = []
         waiting: dict[object, deque[int]] = defaultdict(deque)
         for event in events:
-            kind, started = status[event.index], waiting[event.what]
+            kind, started = status[event.row], waiting[event.what]
             if kind in _OPENS:
                 started.append(len(pieces))
                 pieces.append(event)
@@ -260,10 +260,10 @@ class EventTable:
             elif kind not in _BOOKKEEPING:
                 found = "a stop with no start before it" if kind in _MUST_CLOSE else repr(kind)
                 message = f"expected a start, its stop or a point, but found {found}. Correct it."
-                raise self.table.error(event.index, message, "status")
+                raise self.table.error(event.row, message, "status")
         if unpaired := [opened for started in waiting.values() for opened in started]:
             message = "expected a stop for this start, but found it unpaired. Add the stop."
-            raise self.table.error(pieces[min(unpaired)].index, message, "status")
+            raise self.table.error(pieces[min(unpaired)].row, message, "status")
         return pieces
 
     def _two_hands(self, pieces: list[Interval]) -> list[Interval]:
@@ -287,7 +287,7 @@ class EventTable:
             return following.start if following else finish + 1
         if math.isnan(piece.end):
             message = "expected an end for this start, but found it unpaired. Fill it in."
-            raise self.table.error(piece.index, message, "end")
+            raise self.table.error(piece.row, message, "end")
         if following is None:
             return piece.end
         if (
@@ -296,9 +296,9 @@ class EventTable:
             and piece.what[1:] != following.what[1:]
         ):
             raise self.table.error(
-                following.index,
+                following.row,
                 f"expected one action at a time for a hand, but {self.table.row_word} "
-                f"{self.table.rows[piece.index]} has another with the same times. Remove one.",
+                f"{self.table.rows[piece.row]} has another with the same times. Remove one.",
             )
         if following.start < piece.end:
             self.notes.append("Where two actions of one hand overlap, the later one counts.")

@@ -11,7 +11,7 @@ class Interval(NamedTuple):
     start: float
     end: float
     what: Any
-    index: int = 0  # Of its row in the table, for messages.
+    row: int = 0  # Its index in the table, for messages.
 
 
 def merge(

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 from datasets import Dataset
 
@@ -18,8 +19,8 @@ from hf_surg.data.readers.request import Request
 from hf_surg.data.schema import OWN_DATA, Case, Data
 from hf_surg.errors import UserError
 
-Source = str | os.PathLike[str] | Dataset | Mapping[str, Dataset] | Data
-Sources = Source | Iterable[Source]
+Source: TypeAlias = str | os.PathLike[str] | Dataset | Mapping[str, Dataset] | Data
+Sources: TypeAlias = Source | Iterable[Source]
 
 
 def _is_hub_id(name: str) -> bool:

@@ -13,7 +13,7 @@ from hf_surg.errors import UserError
 
 def cases_of(data: Data) -> list[Case]:
     return [
-        {**case, "split": name if data.has_splits else None}
+        case | {"split": name if data.has_splits else None}
         for name, dataset in data.splits.items()
         for case in dataset.to_list()
     ]

@@ -189,7 +189,8 @@ def stacked(tables: Sequence[Table]) -> Table:
     headers = {name: header for table in tables for name, header in table.headers.items()}
     columns = {}
     for name in dict.fromkeys(name for table in tables for name in table.columns):
-        codes, values = [], []
+        codes: list[np.ndarray] = []
+        values: list[str] = []
         for column in (table.parse(name, str) for table in tables):
             codes.append(column.codes + len(values))
             values += column.values

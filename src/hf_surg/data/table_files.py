@@ -79,6 +79,9 @@ def _below_header(
 
 
 def delimited_rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+    # A strict reader finds an unclosed quote, but also refuses a space after a closing one.
+    stray = re.compile(rf'" +(?=[{separator}\r\n]|$)')
+    lines = (stray.sub('"', line) if '" ' in line else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=separator != "\t")
     line = 1
     try:

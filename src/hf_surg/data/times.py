@@ -108,7 +108,7 @@ class _Parser:
 
     def _number(self, text: str) -> float:
         self._saw("number")
-        text = re.sub("[' ]", "", text)
+        text = re.sub(r"[' ](?=\d{3}(?!\d))", "", text)  # Not 12'30, which is no number.
         if self.mark is None and "," in text:
             raise UserError(
                 f"{text!r} is ambiguous: its comma may mark decimals or thousands. "
@@ -220,6 +220,22 @@ def _plain_seconds(column: Column) -> Column | None:
     return None if np.isinf(values).any() else Column(column.codes, values.tolist())
 
 
+def _refuse_thousands_points(table: Table, start: np.ndarray) -> None:
+    """After 950, 1.020 may be a thousand and twenty: read as decimals, it would move its row."""
+    column = table.columns["start"]
+    pointed = [value for value in column.values if "." in value]
+    if not pointed or not all(_THOUSANDS.fullmatch(value.replace(".", ",")) for value in pointed):
+        return
+    has_point = table.parse("start", lambda value: "." in value).array(bool)
+    if (np.diff(np.where(has_point, start * 1000, start)) < 0).sum() < (np.diff(start) < 0).sum():
+        raise table.error(
+            row := int(has_point.argmax()),
+            f"{column[row]!r} is ambiguous: its point may mark decimals or thousands. "
+            "Write the times with no thousands separator, or put the rows in order.",
+            "start",
+        )
+
+
 def read_times(table: Table) -> Times:
     names = [name for name in ("start", "end") if name in table]
     if "duration" in table and names == ["start"]:
@@ -238,6 +254,8 @@ def read_times(table: Table) -> Times:
         else:
             column = table.parse(name, partial(reader.seconds, unit=unit))
             seconds[name] = column.array(float)
+    if all_plain and "start" in names:
+        _refuse_thousands_points(table, seconds["start"])
     end = seconds["start"] + seconds["duration"] if "duration" in names else seconds["end"]
     reading = "hours and minutes" if parser.hours_first else "minutes and seconds"
     guess = reading if parser.guessed else None

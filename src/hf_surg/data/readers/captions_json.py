@@ -81,7 +81,8 @@ def _karpathy(path: Path, request: Request) -> list[Picture]:
 def _coco(path: Path, request: Request) -> list[Picture]:
     # One file is all the data there is; among several, the name tells each one's split.
     split = _split_in(path.stem) if len(request.together) > 1 else None
-    find, pictures = _finder(path, request.root, split), {}
+    find = _finder(path, request.root, split)
+    pictures: dict[str, Picture] = {}
     with expecting(path, "COCO's images, and annotations with image_id and caption"):
         document = read_json(path)
         for number, entry in enumerate(document["images"], 1):

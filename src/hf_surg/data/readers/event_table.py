@@ -58,6 +58,11 @@ def _is_listed(table: Table) -> bool:
     return "activities" in table and any(v[:1] == "[" for v in table.columns["activities"].values)
 
 
+def _only_counts(case: Case) -> bool:
+    steps = case["activities"]
+    return all(step["label"] == str(number) for number, step in enumerate(steps, 1))
+
+
 def table_cases(
     table: Table, default_id: str, request: Request, per_frame: bool | None = None
 ) -> list[Case]:
@@ -72,12 +77,21 @@ def table_cases(
         )
     if not len(table):
         return []
-    unused = _CONTENT - set(content_columns(table, layout))
+    content = content_columns(table, layout)
+    unused = _CONTENT - set(content)
     used = {header for name, header in table.headers.items() if name not in unused}
     if ignored := [header for header in table.found if header not in used]:
         request.notes.append(f"Columns not used: {some(ignored, 10)}.")
     per_frame = _PER_FRAME.get(request.format or "", per_frame)
-    return EventTable(table, layout, request.notes, per_frame).cases(default_id)
+    cases = EventTable(table, layout, request.notes, per_frame).cases(default_id)
+    # A column "step" may hold the steps' names, or only number the rows beside them.
+    if ignored and "activity" not in request.columns and all(map(_only_counts, cases)):
+        raise UserError(
+            f"{table.where}: expected activities in the column {table.headers[content[0]]!r}, but "
+            f"found that it counts the rows. Choose it, or one of {some(ignored, 10)}, with "
+            "--column activity=HEADER."
+        )
+    return cases
 
 
 def require_case_column(table: Table, request: Request) -> None:

@@ -48,7 +48,7 @@ def _cases(dataset: Dataset, split: str | None, request: Request) -> list[Case]:
         table = _table(rows, dataset.features, split, Names(EVENT_COLUMNS, request.columns))
         require_case_column(table, request)
         cases = table_cases(table, "case", request)
-    return [{**case, "split": split or case.get("split")} for case in cases]
+    return [case | {"split": split or case.get("split")} for case in cases]
 
 
 def _image_column(dataset: Dataset) -> str | None:
