@@ -67,6 +67,18 @@ def test_review_scores_each_step_from_those_before(plain):
     assert [step["known"] for step in steps] == [True, True, True, False]
 
 
+def test_review_equals_following_live(trained, history, monkeypatch):
+    monkeypatch.setattr("hf_surg.activity.pipeline_activity.REVIEWED_AT_ONCE", 6)
+    pipeline = hf_surg.pipeline(trained)
+    live = pipeline.start(top_k=1)
+    for activity, step in zip(history, pipeline.review(history, top_k=1), strict=True):
+        (expected,), (reviewed,) = live.predict(), step["expected"]
+        assert reviewed["label"] == expected["label"]
+        assert reviewed["score"] == pytest.approx(expected["score"], abs=1e-5)
+        live.observe(activity)
+    assert pipeline.review([]) == []
+
+
 def test_a_chosen_precision_abstains_on_a_coin_toss(plain):
     assert plain(["Open Skin"], precision=0.95)[0]["abstained"]
     assert not plain(["Open Skin", "cut red vessel"], precision=0.6)[0]["abstained"]

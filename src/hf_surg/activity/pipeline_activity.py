@@ -12,6 +12,14 @@ from .configuration_activity import PrivateByDefault
 from .processing_activity import Activity
 
 Prediction = dict[str, Any]
+REVIEWED_AT_ONCE = 512
+
+
+def _state_at(output: Any, position: int) -> dict[str, Any]:
+    state = {"probabilities": output.logits[0, position].exp(), "past": output.past}
+    if output.seconds is not None:
+        state["seconds"] = output.seconds[0, position].tolist()
+    return state
 
 
 class NextActivityPipeline(PrivateByDefault, Pipeline):
@@ -41,16 +49,24 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
         self._sanitize_parameters(**options)
         return LiveOperation(self, {**self._postprocess_params, **options})
 
+    @torch.inference_mode()
     def review(self, history: Sequence[Activity], **options: Any) -> list[Prediction]:
         """For each activity of a case: its `score` given those before, and what was `expected`."""
-        live = self.start(**options)
-        steps = []
-        for activity in history:
-            label_id = self.processor.id_of(activity)
-            score = float(live.state["probabilities"][label_id - 1]) if label_id else 0.0
-            steps.append({"score": score, "known": bool(label_id), "expected": live.predict()})
-            live.observe(activity)
-        return steps
+        options = {**self._postprocess_params, **self._sanitize_parameters(**options)[2]}
+        states = [self._state_after([])]
+        for start in range(0, len(history) - 1, REVIEWED_AT_ONCE):
+            inputs = self._on_device(history[start : start + REVIEWED_AT_ONCE])
+            output = self.model(**inputs, past=states[-1]["past"])
+            states += [_state_at(output, position) for position in range(output.logits.shape[1])]
+        label_ids = map(self.processor.id_of, history)
+        return [
+            {
+                "score": float(state["probabilities"][label_id - 1]) if label_id else 0.0,
+                "known": bool(label_id),
+                "expected": self.postprocess(state, **options),
+            }
+            for label_id, state in zip(label_ids, states, strict=False)
+        ]
 
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:  # type: ignore[override]
         self.model.save_pretrained(save_directory, **kwargs)
@@ -79,11 +95,14 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
     def _forward(self, inputs: dict[str, Any], past: Any = None) -> dict[str, Any]:
         if not inputs["input_ids"].numel():
             return {"probabilities": self.model.first_probabilities(), "past": past}
-        output = self.model(**inputs, past=past)
-        state = {"probabilities": output.logits[0, -1].exp(), "past": output.past}
-        if output.seconds is not None:
-            state["seconds"] = output.seconds[0, -1].tolist()
-        return state
+        return _state_at(self.model(**inputs, past=past), -1)
+
+    def _on_device(self, activities: Sequence[Activity]) -> dict[str, Any]:
+        return {name: ids.to(self.device) for name, ids in self.preprocess(activities).items()}
+
+    @torch.inference_mode()
+    def _state_after(self, activities: Sequence[Activity], past: Any = None) -> dict[str, Any]:
+        return self._forward(self._on_device(activities), past)
 
     def postprocess(
         self, state: dict[str, Any], top_k: int = 5, precision: float | None = None
@@ -112,12 +131,11 @@ class LiveOperation:
     def __init__(self, pipeline: NextActivityPipeline, options: dict[str, Any]) -> None:
         self._pipeline = pipeline
         self._options = options
-        self.state: dict[str, Any] = {"past": None}
-        self._advance([])
+        self.state = pipeline._state_after([])
 
     def observe(self, activity: Activity, **options: Any) -> list[Prediction]:
         """Add the activity that has just begun, and predict the next."""
-        self._advance([activity])
+        self.state = self._pipeline._state_after([activity], self.state["past"])
         return self.predict(**options)
 
     def predict(self, **options: Any) -> list[Prediction]:
@@ -127,9 +145,3 @@ class LiveOperation:
     def fork(self) -> "LiveOperation":
         """A copy that goes on separately, to try what would follow."""
         return copy.copy(self)
-
-    @torch.inference_mode()
-    def _advance(self, activities: list[Activity]) -> None:
-        pipeline = self._pipeline
-        inputs = {k: v.to(pipeline.device) for k, v in pipeline.preprocess(activities).items()}
-        self.state = pipeline._forward(inputs, self.state["past"])

@@ -55,13 +55,7 @@ def print_predictions(results: Sequence[Mapping[str, Any]]) -> None:
                 f"  No answer. {first.get('reason', 'Not sure enough for that precision.')}"
             )
         else:
-            for entry in result["predictions"]:
-                text = (
-                    entry["label"]
-                    if "label" in entry
-                    else f"{entry['generated_text']}  [{entry['source']}]"
-                )
-                lines.append(f"  {entry['score']:6.1%}  {text}")
+            lines += map(_answer, result["predictions"])
         if "seconds_to_next" in first:
             waits = map(_clock, (first["seconds_to_next"], first["seconds_to_end"]))
             lines.append(
@@ -72,6 +66,13 @@ def print_predictions(results: Sequence[Mapping[str, Any]]) -> None:
         for line in lines:
             # A label must not be able to send the terminal an escape sequence.
             print("".join(" " if category(letter) == "Cc" else letter for letter in line))
+
+
+def _answer(entry: Mapping[str, Any]) -> str:
+    if "label" in entry:
+        return f"  {entry['score']:6.1%}  {entry['label']}"
+    # An instruction's score ranks it, and is no probability.
+    return f"  {entry['score']:.2f}  {entry['generated_text']}  [{entry['source']}]"
 
 
 def _clock(seconds: float) -> str:
