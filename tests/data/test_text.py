@@ -32,6 +32,13 @@ def test_bytes_that_are_no_text_are_refused(write, refusal):
     assert "Save it as UTF-8" in refusal(write("a.csv", b"case_id,activity\n1,\x81\x8d\xd8\xd8"))
 
 
+@pytest.mark.parametrize(
+    ("label", "encoding"), [("разрез", "cp1251"), ("τομή", "cp1253"), ("切开", "gbk")]
+)
+def test_another_scripts_code_page_is_refused_rather_than_garbled(write, refusal, label, encoding):
+    assert "Save it as UTF-8" in refusal(write("a.csv", f"case,step\n1,{label}\n", encoding))
+
+
 def test_tidy_drops_what_cannot_be_seen():
     assert tidy("\ufeff re\u0301section\u00a0 du\tkyste\0 ") == "résection du kyste"
     assert tidy("ｃｕｔ ２，切開") == "cut 2，切開"

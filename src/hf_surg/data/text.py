@@ -20,6 +20,8 @@ from hf_surg.errors import UserError
 
 # In order of preference. The library's own ranking takes some valid UTF-8 for a code page.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# No Western word has four accented letters in a row: this is another script's code page.
+_NOT_WESTERN = re.compile(rb"[\xa1-\xff]{4}")
 # Invisible marks go, and the full-width letters and digits of East Asian keyboards become plain.
 _PLAIN = dict.fromkeys(map(ord, "\0\ufeff\u200b")) | {
     ord(plain) + 0xFEE0: plain for plain in string.ascii_letters + string.digits
@@ -40,7 +42,7 @@ def open_text(path: Path) -> TextIO:
         path, cp_isolation=_ENCODINGS, threshold=math.inf, preemptive_behaviour=False
     )
     match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
-    if match is None:
+    if match is None or (match.encoding == "cp1252" and _NOT_WESTERN.search(match.raw)):
         raise UserError(
             f"{path}: expected text in UTF-8, UTF-16 or Windows-1252, but found other bytes. "
             "Save it as UTF-8."
