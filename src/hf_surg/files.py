@@ -2,8 +2,9 @@
 
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from hf_surg.errors import UserError
@@ -15,8 +16,8 @@ def shipped(folder: str) -> Path:
     return package / folder if (package / folder).is_dir() else package.parents[1] / folder
 
 
-def check_output_folder(out: Path, *, marker: str, overwrite: bool) -> None:
-    """Only an earlier output, known by `marker`, may be written over, and only if asked."""
+def check_output_folder(out: Path, *, marker: str, own: Sequence[str], overwrite: bool) -> None:
+    """An earlier output, known by `marker`, is written over if asked and if all of it is `own`."""
     if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
     if not (out / marker).is_file():
@@ -26,6 +27,12 @@ def check_output_folder(out: Path, *, marker: str, overwrite: bool) -> None:
         )
     if not overwrite:
         raise UserError(f"{out} already exists. Choose another --out, or pass --overwrite.")
+    for name in sorted(path.relative_to(out).as_posix() for path in out.rglob("*")):
+        if not any(fnmatchcase(name, pattern) for pattern in (*own, "*.DS_Store")):
+            raise UserError(
+                f"Expected {out} to hold only an earlier output, but found {name} too, which "
+                "overwriting would delete. Move that, or choose another --out."
+            )
 
 
 def _sibling(path: Path, purpose: str) -> Path:

@@ -38,6 +38,18 @@ def test_other_files_are_never_replaced(cases_csv, tmp_path):
     assert (tmp_path / "thesis.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize("task", ["activity", "instruction"])
+def test_nor_are_files_added_to_a_model(task, tiny_models, tiny_runs, tmp_path):
+    data, settings = tiny_runs[task]
+    out = shutil.copytree(tiny_models[task], tmp_path / "model")
+    hf_surg.train(data, out, settings=settings, overwrite=True)
+    (out / ".git").mkdir()
+    with pytest.raises(UserError, match=r"found \.git too"):
+        hf_surg.train(data, out, settings=settings, overwrite=True)
+    with pytest.raises(UserError, match="outside --out"):
+        hf_surg.train(data, tmp_path / "new", tensorboard=tmp_path / "new" / "logs")
+
+
 def test_a_failed_save_leaves_the_earlier_model_whole(
     tiny_models, cases_csv, tmp_path, monkeypatch
 ):

@@ -15,6 +15,7 @@ from hf_surg.data.schema import arrow_batches
 from hf_surg.errors import UserError
 from hf_surg.files import check_output_folder, replacing_folder
 from hf_surg.hub.cards import write_model_card
+from hf_surg.hub.contents import MODEL_FILES
 from hf_surg.training import RECORD_FILE, Run, Trained
 
 
@@ -39,9 +40,9 @@ def train(
     """
     folder = Path(out).expanduser().resolve() if out is not None else None
     if folder:
-        Run().from_main(
-            lambda: check_output_folder(folder, marker=RECORD_FILE, overwrite=overwrite)
-        )
+        Run().from_main(lambda: _check_out(folder, overwrite))
+        if tensorboard and Path(tensorboard).resolve().is_relative_to(folder):
+            raise UserError("Expected --tensorboard to lie outside --out, which is written whole.")
     loaded = hf_data.load(data, format=format, columns=columns)
     tell(loaded.notes, progress)
     if "train" not in loaded.splits:
@@ -83,7 +84,7 @@ def train(
     )
 
     def write(folder: Path, work: Path) -> None:
-        check_output_folder(folder, marker=RECORD_FILE, overwrite=overwrite)
+        _check_out(folder, overwrite)
         with replacing_folder(folder) as draft:
             folders.save(trained, draft)
             write_model_card(trained, draft)
@@ -92,6 +93,11 @@ def train(
     if folder and work:
         run.from_main(lambda: write(folder, work))
     return trained
+
+
+def _check_out(folder: Path, overwrite: bool) -> None:
+    own = (*MODEL_FILES, folders.SEEN_FILE, "__pycache__*")
+    check_output_folder(folder, marker=RECORD_FILE, own=own, overwrite=overwrite)
 
 
 def _run_key(splits: Any, options: Mapping[str, Any], knowledge: Mapping[str, Any]) -> str:

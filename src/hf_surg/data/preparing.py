@@ -12,22 +12,9 @@ from hf_surg.data.prepared import CARD, LOCAL_NAMES, MANIFEST, PUBLISHABLE, conf
 from hf_surg.data.readers.in_memory import anonymous
 from hf_surg.data.splits import check_fraction, with_test_split
 from hf_surg.data.summary import Summary, summarise
-from hf_surg.data.text import some
-from hf_surg.errors import UserError
 from hf_surg.files import check_output_folder, replacing_folder
 
 _OWN_FILES = (*PUBLISHABLE, LOCAL_NAMES, "data", ".gitignore")
-
-
-def _check_out(out: Path, overwrite: bool) -> None:
-    check_output_folder(out, marker=MANIFEST, overwrite=overwrite)
-    present = (path.relative_to(out) for path in sorted(out.rglob("*")))
-    foreign = (p for p in present if p.as_posix() not in _OWN_FILES and p.name != ".DS_Store")
-    if others := [path.as_posix() for path in foreign]:
-        raise UserError(
-            f"Expected {out} to hold only an earlier output, but found {some(others)} too, which "
-            "overwriting would delete. Move that, or choose another --out."
-        )
 
 
 def prepare(
@@ -46,7 +33,7 @@ def prepare(
     """
     out = Path(out)
     check_fraction(test_size)
-    _check_out(out, overwrite)
+    check_output_folder(out, marker=MANIFEST, own=_OWN_FILES, overwrite=overwrite)
     parts = [anonymous(part) for part in read_sources(sources, format, columns)]
     ready = [part for part in parts if part.has_splits]
     if unsplit := [part for part in parts if not part.has_splits]:

@@ -71,7 +71,7 @@ def collect(
         raise UserError(f"Expected the database {' or '.join(DATABASES)}, found {database!r}.")
     if "@" not in email or not query.strip():
         raise UserError("Expected a query and your email address, which NCBI asks of every user.")
-    check_output_folder(out, marker=SEARCH_FILE, overwrite=True)
+    check_output_folder(out, marker=SEARCH_FILE, own=["*"], overwrite=True)
     client = _Client(database, query, email)
     search = _saved_search(client, out, {"query": query, "database": database, "limit": limit})
     ids, size = search["ids"], search["batch_size"]
