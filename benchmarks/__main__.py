@@ -9,6 +9,7 @@ import sys
 
 NAMES = (
     "activities",
+    "activity_ablations",
     "activity_transfer",
     "activity_times",
     "captions",
