@@ -108,13 +108,14 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         mask = (torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
         if start_times is None:
             start_times = torch.full_like(input_ids, math.nan, dtype=torch.float64)
+        clock = self.clock(start_times, past)
         logits, corrections = self.network(
             mask,
             past,
             input_ids=input_ids,
             part_ids=part_ids,
             word_ids=word_ids,
-            clock=self.clock(start_times, past),
+            clock=clock,
         )
         families = self.config.num_families
         components = logits.float().softmax(-1).unflatten(0, (families, -1)).mean(1)
@@ -126,10 +127,10 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
             counted = np.array([list(map(table.after, wanted)) for table in self.counts()])
             components = torch.cat([components, torch.from_numpy(counted).to(components.device)])
 
-        log_probabilities = components.new_zeros(*mask.shape, self.config.num_labels)
+        log_probabilities = components.new_zeros(*mask.shape, logits.shape[-1])
         log_probabilities[mask] = self.blend(components)
         seconds = loss = None
-        if self.config.timed:
+        if clock is not None:
             seconds = self.median_seconds[input_ids].log1p()
             seconds[mask] += corrections.mean(0)
             seconds = seconds.expm1().clamp(min=0)

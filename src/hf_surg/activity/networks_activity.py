@@ -110,6 +110,8 @@ class EnsembleNetwork(nn.Module):
     def __init__(self, config: ActivityLSTMConfig) -> None:
         super().__init__()
         self.config = config
+        # Reading a config's attribute is slow enough to show in a live step.
+        self.num_labels, self.num_parts = config.num_labels, config.num_parts
         members = config.members_per_family * config.num_families
         items = 1 + config.num_labels + config.num_parts
         size, hidden = config.activity_size, config.hidden_size
@@ -142,13 +144,15 @@ class EnsembleNetwork(nn.Module):
         self.register_buffer("word_scale", torch.ones(()))
 
     def items(self, input_ids: Tensor, part_ids: Tensor) -> Tensor:
-        parts = part_ids + self.config.num_labels * (part_ids > 0)
+        if not self.num_parts:
+            return input_ids[..., None]
+        parts = part_ids + self.num_labels * (part_ids > 0)
         return torch.cat([input_ids[..., None], parts], dim=-1)
 
     def history_codes(self, items: Tensor, past: Past) -> Tensor:
         """The code of every item (B, T, I) after each activity's items (B, T, 1 + parts)."""
         cases, length, _ = items.shape
-        labels = self.config.num_labels + 1
+        labels = self.num_labels + 1
         ages, tallies, _ = _code_tables(items.device)
         recent = torch.cat([past.get("recent", items.new_zeros(cases, 2)), items[..., 0]], dim=1)
         pairs = (recent[:, 1:] * labels + recent[:, :-1])[..., None]
@@ -179,6 +183,7 @@ class EnsembleNetwork(nn.Module):
         outputs = _bag(_by_row(self.item_outputs * self.item_trust), self.label_items)
         gates = self.item_gates * self.item_trust + 3 * self.shared_gates
         return {
+            "first_rows": 2 * CODES * torch.arange(len(self.item_trust), device=gates.device),
             "words": words,
             "items": _by_row(self.item_embeddings * self.item_trust),
             "done": 0.6 * self.item_done * self.item_trust,
@@ -210,13 +215,13 @@ class EnsembleNetwork(nn.Module):
         done = self._dropout((codes % CODES > 0).to(hidden.dtype))
         hidden = self._dropout(hidden + done @ tables["done"])
         by_code = 0.3 * hidden @ self.context_gates @ _code_tables(codes.device)[2]
-        own_row = codes + 2 * CODES * torch.arange(codes.shape[1], device=codes.device)
+        own_row = codes + tables["first_rows"]
         scores = by_code.gather(2, codes.expand(members, -1, -1))  # (M, N, I)
         scores = scores + tables["scores"].index_select(1, own_row.flatten()).view_as(scores)
 
-        labels = self.config.num_labels + 1
+        labels = self.num_labels + 1
         logits = scores[..., 1:labels] + hidden @ tables["outputs"].mT
-        if self.config.num_parts:
+        if self.num_parts:
             if "parts" not in tables:
                 has_item = scores.new_zeros(labels - 1, codes.shape[1])
                 tables["parts"] = has_item.scatter_(1, self.label_items, 1)[:, labels:].T
@@ -245,8 +250,7 @@ class EnsembleNetwork(nn.Module):
     def _recur(self, inputs: Tensor, past: Past) -> Tensor:
         """Each member's LSTM over its inputs (M, B, T, size), giving (M, B × T, hidden)."""
         members, cases, length, _ = inputs.shape
-        zeros = inputs.new_zeros(members, cases, self.config.hidden_size)
-        hidden, cell = past.get("lstm", (zeros, zeros))
+        hidden, cell = past.get("lstm") or inputs.new_zeros(2, members, cases, self.skip.shape[2])
         if length > 1 or self.training:
             runs = [
                 lstm(own, (own_hidden[None], own_cell[None]))
@@ -272,7 +276,8 @@ class EnsembleNetwork(nn.Module):
 
 def _bag(table: Tensor, ids: Tensor) -> Tensor:
     """Sum the rows (N, K) of a table (rows, M, size) at a steady scale, giving (M, N, size)."""
-    weights = 0.6 * functional.normalize((ids > 0).to(table.dtype))
+    counts = ids.count_nonzero(1).clamp(min=1).to(table.dtype)
+    weights = (0.6 * counts.rsqrt())[:, None].expand_as(ids)
     sums = functional.embedding_bag(
         ids, table.flatten(1), mode="sum", per_sample_weights=weights, padding_idx=0
     )
