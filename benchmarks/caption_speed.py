@@ -1,6 +1,6 @@
 """The captioner against the plain recipe, both timed in one run on the laparoscopic frames.
 
-python -m benchmarks.caption_speed [--data DIR] [--images N] [--encoder NAME]
+python -m benchmarks.caption_speed [--data DIR] [--images N] [--encoder NAME]...
 """
 
 import argparse
@@ -9,7 +9,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,7 +24,7 @@ from hf_surg.training import Run
 EPOCHS = 30
 # The plain recipe would train for an hour: it is timed on this many images once, and scaled up.
 SAMPLE = 64
-SINGLES = 9
+SINGLES = 15
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -33,10 +33,15 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
+def spread(items: Sequence[Any], count: int) -> Sequence[Any]:
+    """At most `count`, from start to end: neighbouring frames have texts of one length."""
+    return items[:: max(1, len(items) // count)][:count]
+
+
 def caption_seconds(caption: Callable[[list[Path]], Any], paths: list[Path]) -> tuple[float, float]:
     """Seconds an image, files to text: in a folder, and one by one. Both are warm."""
     caption(paths[:1])
-    singles = [timed(partial(caption, [path]))[0] for path in paths[:SINGLES]]
+    singles = [timed(partial(caption, [path]))[0] for path in spread(paths, SINGLES)]
     return timed(partial(caption, paths))[0] / len(paths), statistics.median(singles)
 
 
@@ -54,7 +59,7 @@ def main() -> None:
         [folder / rows[i]["file_name"] for i in taught],
         [rows[i]["text"] for i in taught],
     )
-    unseen = [folder / rows[i + 1]["file_name"] for i in taught[:SAMPLE]]
+    unseen = [folder / rows[i + 1]["file_name"] for i in spread(taught, SAMPLE)]
 
     plain = PlainDaisi(texts)
     one_pass, _ = timed(partial(plain.train_epoch, paths[:SAMPLE], texts[:SAMPLE]))

@@ -1,32 +1,51 @@
 """BLEU-4 of both captioners, and how often they keep quiet.
 
 python -m benchmarks.captions [--data DIR] [--flickr8k DIR] [--preset NAME] [--only TEXT]
+                              [--set NAME=VALUE] [--seed N] [--float32]
 """
 
 import argparse
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from statistics import mean
 
+import numpy as np
+import torch
 from datasets import Dataset
+from PIL import Image
 
 from hf_surg.caption import evaluation, recipe
 from hf_surg.caption.examples import captions_of, procedures_of
+from hf_surg.caption.features import extract, image_cells
+from hf_surg.caption.pipeline_daisi import Mentor
 from hf_surg.data import load
 from hf_surg.training import Run
 
 FRAMES, FIGURES = "cholect50_val_frames", "operative_surgery_figures"
-TARGETS = {
-    f"{FRAMES}, inter": 30,
-    f"{FRAMES}, intra": 78,
-    f"{FIGURES}, inter": 7,
-    f"{FIGURES}, intra": 10,
-    "Flickr8k": 33,
+# BLEU-4: the default preset's target, then two references on frozen encoders with beam 3,
+# SigLIP with an LSTM and VGG16 with a ReLU RNN.
+SETS = {
+    f"{FRAMES}, inter": (30, 25.4, 18.1),
+    f"{FRAMES}, intra": (78, 66.8, 66.6),
+    f"{FIGURES}, inter": (7, 1.4, 0.6),
+    f"{FIGURES}, intra": (10, 2.3, 1.8),
+    "Flickr8k": (33, 29.1, 16.2),
+}
+PAPER_TARGETS = {f"{FRAMES}, intra": 55}
+ABSTENTION_SET = f"{FRAMES}, inter"
+ABSTENTION_TARGETS = {
+    "Unseen video's frames answered": "90%",
+    "Drawings refused": "99%",
+    "Blank images refused": "100%",
+    "Noise images refused": "100%",
+    "Everyday photos refused": "",
 }
 FOLDS = 5
+PHOTOS = 100
 COLUMNS = (
-    "Set | Preset | BLEU-4 | 95% interval | Target | Nearest image | Best of five | BLEU-1 | "
-    "ROUGE-L | CIDEr-D | Recalled | Answered | Drawings refused"
+    "Set | Preset | Target | Reference | BLEU-4 | 95% interval | Nearest image | Best of five | "
+    "BLEU-1 | ROUGE-L | CIDEr-D | Recalled | Answered"
 )
 
 # Train, validation and test.
@@ -57,34 +76,84 @@ def folds_of(name: str, data: Path, flickr8k: Path) -> Iterator[Fold]:
         yield images.select(train), None, images.select(test)
 
 
-def measure(name: str, preset: str, settings: dict[str, Any], options: argparse.Namespace) -> str:
-    run = Run(seed=options.seed)
-    predictions, references, groups, refused = [], [], [], []
+def blanks_and_noise() -> tuple[list[np.ndarray], list[Image.Image]]:
+    """Synthetic. The noise is uniform, unlike the Gaussian noise that a model is shown."""
+    random = np.random.default_rng(1)
+    colours = [(0, 0, 0), (255, 255, 255), (128, 128, 128), (150, 60, 50), (30, 120, 140)]
+    blanks = [np.full((216, 384, 3), colour, dtype=np.uint8) for colour in colours]
+    noise = [
+        Image.fromarray(random.integers(0, top, (side, side, 3), dtype=np.uint8)).convert(mode)
+        for side in (32, 100, 384, 900)
+        for top, mode in ((256, "RGB"), (256, "L"), (60, "RGB"))
+    ]
+    return blanks, noise
+
+
+def abstention(mentor: Mentor, test: Dataset, options: argparse.Namespace) -> dict[str, float]:
+    """The share of each kind of image that a model trained on frames treats rightly."""
+    encoder, processor = mentor.model.encoder, mentor.processor
+
+    def refused(images: Dataset | list) -> float:
+        if isinstance(images, Dataset):
+            features = extract(encoder, processor, image_cells(images), Run())
+        else:
+            features = encoder.frozen(processor(images).pixel_values)
+        with torch.no_grad():
+            return mean(reason is not None for reason in mentor.refusals(features))
+
+    strangers = [images_in(options.data / "captions" / FIGURES), *blanks_and_noise()]
+    if options.flickr8k:
+        strangers.append(load(options.flickr8k).splits["validation"].select(range(PHOTOS)))
+    shares = [1 - refused(test), *map(refused, strangers)]
+    return dict(zip(ABSTENTION_TARGETS, shares, strict=False))
+
+
+def measure(name: str, preset: str, options: argparse.Namespace) -> list[str]:
+    """Prints the set's row, and returns any rows of the abstention table."""
+    run, settings = Run(seed=options.seed), dict(pair.split("=", 1) for pair in options.set)
+    predictions, references, groups, shares = defaultdict(list), [], [], defaultdict(list)
     for train, validation, test in folds_of(name, options.data, options.flickr8k):
         trained = recipe.train(train, validation, preset=preset, settings=settings, run=run)
-        trained.model.encoder.reduced_precision = not options.float32
-        predictions += evaluation.predict(trained.model, trained.processor, test, run)
+        model, processor = trained.model, trained.processor
+        predictions[preset] += evaluation.predict(model, processor, test, run)
         references += captions_of(test)
         groups += procedures_of(test)
-        if name.startswith(FRAMES) and not options.float32:
-            drawings = images_in(options.data / "captions" / FIGURES)
-            others = evaluation.predict(trained.model, trained.processor, drawings, run)
-            refused += [other.refusal is not None for other in others]
-    result = evaluation.report(predictions, references, groups)
+        if name == ABSTENTION_SET:
+            for kind, share in abstention(Mentor(model, processor), test, options).items():
+                shares[kind].append(share)
+        if options.float32:
+            model.encoder.reduced_precision = False
+            predictions[f"{preset}, float32"] += evaluation.predict(model, processor, test, run)
+
+    target, modern, plain = SETS[name]
+    goals = [target, modern] if preset == "default" else [PAPER_TARGETS.get(name, ""), plain]
+    for label, found in predictions.items():
+        cells = figures(evaluation.report(found, references, groups))
+        print(table_row(name, label, *goals, *cells), flush=True)
+    return [
+        table_row(kind, preset, ABSTENTION_TARGETS[kind], f"{mean(own):.1%}", f"{min(own):.1%}")
+        for kind, own in shares.items()
+    ]
+
+
+def figures(result: dict) -> list[str]:
     scores, (low, high) = result["metrics"], result["intervals"]["bleu4"]
-    cells = [
-        name,
-        preset,
+    return [
         f"{scores['bleu4']:.1f}",
         f"{low:.1f} to {high:.1f}",
-        str(TARGETS[name]) if preset == "default" else "",
         f"{result['baselines']['nearest_image']['bleu4']:.1f}",
         *(f"{scores[key]:.1f}" for key in ("best_of_five_bleu4", "bleu1", "rouge_l", "cider_d")),
         f"{scores['recalled']:.0%}",
         f"{scores['coverage']:.1%}",
-        f"{sum(refused) / len(refused):.1%}" if refused else "",
     ]
-    return f"| {' | '.join(cells)} |"
+
+
+def table_row(*cells: object) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def heading(columns: str) -> str:
+    return f"| {columns} |\n{'|---' * (columns.count('|') + 1)}|"
 
 
 def main() -> None:
@@ -95,15 +164,20 @@ def main() -> None:
     parser.add_argument("--only", default="", help="run the sets whose name holds this text")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--float32", action="store_true", help="encode test images in float32")
+    parser.add_argument("--float32", action="store_true", help="also encode the test in float32")
     options = parser.parse_args()
-    settings = dict(pair.split("=", 1) for pair in options.set)
+    names = [n for n in SETS if options.only in n and (n != "Flickr8k" or options.flickr8k)]
+    if not names:
+        parser.error(f"--only matches none of {list(SETS)}; Flickr8k also needs --flickr8k")
 
-    print(f"| {COLUMNS} |\n{'|---' * (COLUMNS.count('|') + 1)}|")
-    for name in TARGETS:
-        if options.only in name and (name != "Flickr8k" or options.flickr8k):
-            for preset in options.preset or ["default", "paper"]:
-                print(measure(name, preset, settings, options), flush=True)
+    print(heading(COLUMNS), flush=True)
+    rows = []
+    for name in names:
+        for preset in options.preset or ["default", "paper"]:
+            rows += measure(name, preset, options)
+    if rows:
+        columns = "Trained on frames | Preset | Target | Mean of five folds | Worst fold"
+        print("", heading(columns), *rows, sep="\n")
 
 
 if __name__ == "__main__":

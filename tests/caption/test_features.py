@@ -7,6 +7,7 @@ from hf_surg.caption.backbones import load_backbone
 from hf_surg.caption.features import cache_root, extract, image_cells
 from hf_surg.caption.modeling_daisi import ImageEncoder
 from hf_surg.caption.processing_daisi import DaisiProcessor
+from hf_surg.caption.settings import Settings
 from hf_surg.errors import UserError
 from hf_surg.training import Run
 
@@ -38,6 +39,25 @@ def test_each_image_is_encoded_once_whatever_set_it_is_in(encode, scenes):
     second, encoded_second = encode(image_cells(data))
     assert (encoded_first, encoded_second) == (2, 4)
     assert torch.equal(first, second[[4, 1]])
+
+
+def test_cached_features_equal_those_of_the_pipeline(encode, scenes, tiny_encoder):
+    data = scenes(3)
+    encode(image_cells(data))
+    cached, encoded = encode(image_cells(data))
+    backbone = load_backbone(tiny_encoder, None, grid=2)
+    pixels = DaisiProcessor(**backbone.image_settings)(data["image"][:]).pixel_values
+    assert encoded == 0
+    assert torch.equal(cached, backbone.encoder.frozen(pixels))
+
+
+def test_the_default_backbone_in_bfloat16_follows_float32(pictures, monkeypatch):
+    monkeypatch.setattr("hf_surg.caption.modeling_daisi.fast_dtype", lambda _: torch.bfloat16)
+    backbone = load_backbone(Settings.encoder, None, grid=4)
+    pixels = DaisiProcessor(**backbone.image_settings)(pictures[0]).pixel_values
+    fast, plain = backbone.encoder.frozen(pixels).float(), backbone.encoder(pixels)
+    assert pixels.shape == (1, 3, 196, 196)
+    assert torch.cosine_similarity(fast, plain) > 0.999
 
 
 def test_the_key_follows_the_image_the_weights_and_the_preprocessing(encode, pictures, tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from hf_surg.caption.pipeline_daisi import Ballot, Blend, SurgicalInstructionPipeline
+from hf_surg.caption.pipeline_daisi import Ballot, Blend, SurgicalInstructionPipeline, ngrams
 from hf_surg.caption.processing_daisi import words_of
 
 
@@ -72,6 +72,37 @@ def test_the_vote_goes_to_what_most_evidence_agrees_with():
     ballot = Ballot(texts, np.array([0.4, 0.3, 0.3, 0]), np.array([0, 0, 0, 1.0]), closeness=0.0)
     assert ballot.ranked(Blend(far=0, near=0))[0][0] == "cut the cystic duct"
     assert ballot.ranked(Blend(far=1, near=0))[0] == ("suture", pytest.approx(1))
+
+
+def test_recall_weighs_the_same_picture_most_and_stays_in_its_procedure(trained, scenes):
+    memory = trained.model.memory
+    features = trained.model.encoder.frozen(trained.processor(scenes(3)["image"][:]).pixel_values)
+    for procedure in (None, 0):
+        weights, closeness = memory.weights(features, procedure)
+        votes = memory.votes(weights)
+        assert votes.sum(1).tolist() == pytest.approx([1, 1, 1], abs=1e-4)
+        assert votes.argmax(1).tolist() == [0, 1, 2]
+        assert closeness.min() > 0.999
+    assert not weights[:, memory.procedures != 0].any()
+
+
+def test_agreement_is_the_weighted_f_score_of_clipped_ngram_counts():
+    texts = ["cut the duct cut the duct now", "cut the duct", "tie the vein then cut the duct"]
+    grams = [ngrams(text.split()) for text in texts]
+
+    def plain(own, other):
+        total = weights = 0
+        for n in range(1, 1 + max(map(len, other))):
+            shared, said, right = (
+                sum(count for gram, count in counts.items() if len(gram) == n)
+                for counts in (own & other, own, other)
+            )
+            total += 2**n * 1.5 * shared / (said + 0.5 * right)
+            weights += 2**n
+        return total / weights
+
+    found = Ballot(texts, np.zeros(3), np.zeros(3), closeness=0.0).agreement(0.5)
+    np.testing.assert_allclose(found, [[plain(a, b) for b in grams] for a in grams], rtol=1e-5)
 
 
 def test_a_real_backbone_answers_its_own_kind_and_refuses_the_rest(train, scenes, preset, tmp_path):

@@ -15,6 +15,9 @@ from transformers.utils import logging
 from hf_surg.caption.modeling_daisi import ImageEncoder
 from hf_surg.errors import UserError
 
+# DINOv2 takes any multiple of 14 pixels. This size has a quarter fewer patches than its usual 224.
+SIZES = {"facebook/dinov2-small": (196, 196)}
+
 
 @dataclass
 class Backbone:
@@ -91,6 +94,7 @@ def _load_transformers(name: str, grid: int) -> tuple[ImageEncoder, dict[str, An
     size = images.crop_size if getattr(images, "do_center_crop", False) else images.size
     side = size.get("shortest_edge") or 224
     width, height = size.get("width") or side, size.get("height") or side
+    width, height = SIZES.get(name, (width, height))
     settings = {"size": [width, height], "mean": images.image_mean, "std": images.image_std}
     with torch.no_grad():
         pooled = model(pixel_values=torch.zeros(1, 3, height, width)).get("pooler_output")

@@ -23,9 +23,10 @@ SAMPLE = 2000
 CHUNK = 1024
 # The threshold lies under all but this share of held-back images, and then a margin lower.
 REFUSED_SHARE = 0.03
-MARGIN = 0.1
+MARGIN = 0.05
 FOLDS = 5
-SPAN_RIDGE = 0.1
+SPAN_RIDGE = 0.03
+KEY_RIDGE = 1.0
 HIGHEST_THRESHOLD = 0.98
 
 
@@ -78,6 +79,9 @@ def remember(memory: Memory, processor: DaisiProcessor, examples: Examples, nois
     memory.centre.copy_(mean)
     memory.to_key.copy_(scale[:, None] * axes / strengths.sqrt())
     memory.keys.copy_(torch.cat([memory.key(chunk) for chunk in features.split(CHUNK)]))
+    gram = memory.keys.T @ memory.keys
+    gram.diagonal().add_(KEY_RIDGE)
+    memory.inverse_gram.copy_(gram.inverse())
 
     text_numbers = {text: number for number, text in enumerate(processor.instructions)}
     procedure_numbers: dict[str | None, int] = {
@@ -117,7 +121,7 @@ def _sample(rows: Any) -> Any:
 
 
 def _principal_axes(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """(columns, at most WIDTH) unit axes, and their singular values. Axes past the rank are zero."""
+    """(columns, at most WIDTH) unit axes, zero past the rank, and their singular values."""
     squares, mixes = torch.linalg.eigh((rows @ rows.T).double())
     squares, mixes = squares[-WIDTH:].float(), mixes[:, -WIDTH:].float()
     strengths = squares.clamp_min(1e-12).sqrt()

@@ -21,6 +21,7 @@ PAPER_LATENT_SIZE = 1000
 ATTENTION_HEADS = 4
 NOISE_IMAGES = 8
 NEIGHBOURS = 32
+SHARPNESS = 3.0
 RIDGE = 0.1
 
 
@@ -213,6 +214,7 @@ class Memory(nn.Module):
         self.centre = nn.Buffer(torch.zeros(features))
         self.to_key = nn.Buffer(torch.zeros(features, width))
         self.keys = nn.Buffer(torch.zeros(images, width))
+        self.inverse_gram = nn.Buffer(torch.zeros(width, width))  # of the keys, with a ridge
         # Image i had the processor's instructions numbered texts[starts[i] : starts[i + 1]].
         self.starts = nn.Buffer(torch.zeros(images + 1, dtype=torch.long))
         self.texts = nn.Buffer(torch.zeros(config.memory_entries, dtype=torch.long))
@@ -235,23 +237,30 @@ class Memory(nn.Module):
     def likeness_to_noise(self, features: Tensor) -> Tensor:
         return (self.vector(features) @ self.noise.T).amax(1)
 
-    def neighbours(self, features: Tensor, procedure: int | None) -> tuple[Tensor, Tensor, Tensor]:
-        """The nearest images (queries, neighbours), their weights, and the first one's closeness.
+    def weights(self, features: Tensor, procedure: int | None) -> tuple[Tensor, Tensor]:
+        """Each training image's say (queries, images), and the nearest one's closeness.
 
-        The weights are a kernel regression's, so ten frames of one moment count about as one.
+        A kernel regression on the nearest images counts ten frames of one moment about as one.
+        A linear regression on all of them adds what those leave unexplained, such as a tool.
         """
-        allowed = torch.arange(len(self.keys), device=self.keys.device)
-        allowed = allowed if procedure is None else allowed[self.procedures == procedure]
-        cosines = self.key(features) @ self.keys[allowed].T
-        closeness, order = cosines.float().topk(min(NEIGHBOURS, len(allowed)))
-        keys = self.keys[allowed[order]].float()
-        kernel = (keys @ keys.mT - 1).exp() + RIDGE * torch.eye(keys.shape[1], device=keys.device)
-        weights = torch.linalg.solve(kernel, (closeness - 1).exp())
-        return (
-            allowed[order],
-            weights / weights.sum(1, keepdim=True).clamp_min(1e-6),
-            closeness[:, 0],
-        )
+        allowed = (self.procedures == (procedure or 0)) | (procedure is None)
+        keys, queries, count = self.keys.float(), self.key(features).float(), int(allowed.sum())
+        cosines = (queries @ keys.T).masked_fill(~allowed, -2)
+        closeness, nearest = cosines.topk(min(NEIGHBOURS, count))
+        near = keys[nearest]  # (queries, neighbours, width)
+        kernel = (SHARPNESS * (near @ near.mT - 1)).exp()
+        kernel.diagonal(dim1=1, dim2=2).add_(RIDGE)
+        local = torch.linalg.solve(kernel, (SHARPNESS * (closeness - 1)).exp())
+        rest = queries - (local[:, :, None] * near).sum(1)
+        weights = (rest @ self.inverse_gram.float() @ keys.T).scatter_add(1, nearest, local)
+        weights = weights * allowed
+        return weights + allowed * (1 - weights.sum(1, keepdim=True)) / count, closeness[:, 0]
+
+    def votes(self, weights: Tensor) -> Tensor:
+        """(queries, instructions), by number. An image's say is shared among its instructions."""
+        counts = self.starts.diff()
+        shares = (weights / counts).repeat_interleave(counts, dim=1)
+        return torch.zeros_like(shares).index_add(1, self.texts, shares)
 
     def texts_of(self, image: int) -> list[int]:
         return self.texts[self.starts[image] : self.starts[image + 1]].tolist()

@@ -18,7 +18,10 @@ from .processing_daisi import DaisiProcessor, words_of
 
 BEAMS = 5
 MAX_BEAMS = 50
+RECALLED = 64
 ORDERS = (1, 2, 3, 4)
+# A shared phrase says more than a shared word.
+ORDER_WEIGHTS = np.array([1, 2, 4, 8], dtype=np.float32)[:, None, None]
 # A blank image's pixels vary by less than this, where 1 is black to white.
 MIN_CONTRAST = 2 / 255
 # From a new scene to a second look at a training image, in the memory's measure of closeness.
@@ -37,10 +40,10 @@ class Blend:
     """How the memory and the decoder are weighed. Training chooses these on validation."""
 
     # The decoder's share of the vote, for an image far from every training image, and near one.
-    far: float = 0.4
+    far: float = 0.25
     near: float = 0.1
     # How much a missed word costs beside a wrong one. Higher gives longer instructions.
-    coverage: float = 0.7
+    coverage: float = 0.5
 
 
 @dataclass
@@ -60,8 +63,8 @@ class Ballot:
         """(texts, texts): the n-gram F-score of the row's text if the column's were right."""
         sizes = self._shared.diagonal(axis1=1, axis2=2)
         total = np.maximum(sizes[:, :, None] + coverage * sizes[:, None], 1e-6)
-        scores: np.ndarray = ((1 + coverage) * self._shared / total).sum(0)
-        return scores / (sizes > 0).sum(0).clip(1)
+        scores: np.ndarray = (ORDER_WEIGHTS * (1 + coverage) * self._shared / total).sum(0)
+        return scores / (ORDER_WEIGHTS[:, 0] * (sizes > 0)).sum(0).clip(1)
 
     def votes(self, blend: Blend) -> np.ndarray:
         share = np.interp(self.closeness, [FAR, NEAR], [blend.far, blend.near])
@@ -161,15 +164,24 @@ class Mentor:
     ) -> list[Ballot]:
         """A `width` of 0 leaves the decoder out."""
         beams = self.beams(features, width) if width else [{} for _ in features]
-        neighbours = (part.tolist() for part in self.model.memory.neighbours(features, procedure))
+        memory = self.model.memory
+        weights, closenesses = memory.weights(features, procedure)
+        support = memory.votes(weights).cpu()
+        # Votes against an instruction tell as much as votes for it.
+        strongest = support.abs().argsort(dim=1, descending=True, stable=True)[:, :RECALLED]
         ballots = []
-        for written, images, weights, closeness in zip(beams, *neighbours, strict=True):
+        for written, numbers, strengths, closeness in zip(
+            beams,
+            strongest.tolist(),
+            support.gather(1, strongest).tolist(),
+            closenesses.tolist(),
+            strict=True,
+        ):
             recalled: dict[str, float] = {}
-            for image, weight in zip(images, weights, strict=True):
-                numbers = self.model.memory.texts_of(image)
-                for number in numbers:
+            for number, strength in zip(numbers, strengths, strict=True):
+                if strength:
                     text = " ".join(words_of(self.processor.instructions[number]))
-                    recalled[text] = recalled.get(text, 0.0) + weight / len(numbers)
+                    recalled[text] = recalled.get(text, 0.0) + strength
             texts = list(recalled | written)
             chances = dict(
                 zip(written, torch.tensor([*written.values()]).softmax(0).tolist(), strict=True)

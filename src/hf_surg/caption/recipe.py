@@ -191,7 +191,7 @@ class _Trainer:
             batch_size=settings.batch_size,
             learning_rate=settings.learning_rate,
             weight_decay=settings.weight_decay,
-            anneal=self.preset == "default",
+            anneal=True,
             max_gradient_norm=1.0,
             reduced_precision=True,
             gradient_accumulation=settings.gradient_accumulation,

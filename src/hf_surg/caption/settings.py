@@ -24,9 +24,9 @@ def _resolution(text: str) -> str:
 
 @dataclass(frozen=True)
 class Settings:
-    encoder: str = "google/siglip-base-patch16-224"
+    encoder: str = "facebook/dinov2-small"
     fine_tune_encoder: bool = False
-    # None is the size that the encoder was trained at.
+    # None is the encoder's usual size.
     resolution: Annotated[str, AfterValidator(_resolution)] | None = None
     min_word_count: PositiveInt = 3
     # The decoder learns and writes this many words at most. Recalled instructions stay whole.
@@ -55,8 +55,8 @@ PRESETS = {
         encoder="timm/vgg16.tv_in1k",
         dropout=0.2,
         feature_noise=0.0,
-        epochs=30,
-        learning_rate=4e-4,
+        epochs=20,
+        learning_rate=1e-3,
         weight_decay=0.0,
     ),
 }
