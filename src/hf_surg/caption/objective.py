@@ -15,6 +15,9 @@ from hf_surg.caption.processing_daisi import DaisiProcessor
 from hf_surg.caption.settings import Settings
 from hf_surg.training import Run
 
+# A larger set varies enough by itself, and noise only slows the learning.
+FEW_IMAGES = 1000
+
 
 @dataclass
 class Objective:
@@ -62,6 +65,7 @@ class Objective:
             features = cached[rows].to(device).float()
         if self.model.decoder.training and self.settings.feature_noise:
             # Noise shaped like the differences between real images, at no cost in encoding.
+            strength = self.settings.feature_noise * min(1.0, FEW_IMAGES / len(cached)) ** 0.5
             first, second = cached[torch.randint(len(cached), (2, len(rows)))].to(device)
-            features = features + self.settings.feature_noise * (first.float() - second)
+            features = features + strength * (first.float() - second)
         return features

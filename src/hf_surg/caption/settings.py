@@ -32,21 +32,22 @@ class Settings:
     # The decoder learns and writes this many words at most. Recalled instructions stay whole.
     max_words: Annotated[int, Field(ge=1, le=500)] = 40
     hidden_size: Annotated[int, Field(gt=0, multiple_of=ATTENTION_HEADS)] = 256
-    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.4
+    dropout: Annotated[float, Field(ge=0, lt=1)] = 0.3
     # Adds this multiple of the difference between two random images' features to each image's.
+    # It fades as the training set grows past `objective.FEW_IMAGES`.
     feature_noise: NonNegativeFloat = 0.6
     # None is `USUAL_EPOCHS`, or more for a set too small to make `FEWEST_STEPS` of them.
     epochs: PositiveInt | None = None
     batch_size: PositiveInt = 32
     gradient_accumulation: PositiveInt = 1
-    learning_rate: PositiveFloat = 2e-3
+    learning_rate: PositiveFloat = 4e-3
     encoder_learning_rate: PositiveFloat = 1e-5
     weight_decay: NonNegativeFloat = 0.1
     # After choosing on held-back examples, train again on all of them.
     refit: bool = True
 
 
-USUAL_EPOCHS = 15
+USUAL_EPOCHS = 10
 FEWEST_STEPS = 200
 
 PRESETS = {
