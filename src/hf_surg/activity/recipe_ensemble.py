@@ -31,6 +31,8 @@ FULL_EPOCHS_UP_TO = 12_000
 FULL_RATE_FROM = 1000
 VALIDATIONS = 8
 TIME_LOSS_WEIGHT = 0.3
+# Padded positions that cost as much as a second pass.
+PASS_COST = 400
 # Cases that train without their times, so that the model also works where there are none.
 UNTIMED_SHARE = 0.25
 STARTING_COUNTS_SHARE = 0.25
@@ -77,7 +79,6 @@ def train(
         stage="train",
         validation_loss=validation_loss if held else None,
         parameter_groups=_parameter_groups(model, schedule.learning_rate),
-        sort_key=lengths,
     ).curve
     seen = run.map_sharded(lambda own: list(map(batches.held_back, own)), held_batches)
     record.validation = calibrate(model, processor, [one for batch in seen for one in batch])
@@ -102,8 +103,8 @@ def _who_learns(cases: Sequence[Encoded], validation: int, most: int, seed: int)
 
 
 def _schedule(settings: EnsembleSettings, cases: int, predictions: int) -> Schedule:
+    assert settings.epochs and settings.batch_size
     batch_size = max(1, round(cases * min(settings.batch_size / predictions, 1 / FEWEST_BATCHES)))
-    assert settings.epochs
     full = steps_for(settings.epochs, cases, batch_size)
     steps = math.ceil(full * min(1, math.sqrt(FULL_EPOCHS_UP_TO / predictions)))
     return Schedule(
@@ -158,7 +159,16 @@ class Batches:
             }
 
     def training_loss(self, indices: Tensor) -> Tensor:
-        rows = indices.tolist()
+        """Batches mix long and short cases, which learns better. The longest may pass apart."""
+        rows = sorted(indices.tolist(), key=lambda row: len(self._cases[row]))
+        longest = len(self._cases[rows[-1]])
+        savings = [n * (longest - len(self._cases[row])) for n, row in enumerate(rows, start=1)]
+        if max(savings) < PASS_COST:
+            return self._loss(rows)
+        cut = savings.index(max(savings)) + 1
+        return self._loss(rows[:cut]) + self._loss(rows[cut:])
+
+    def _loss(self, rows: list[int]) -> Tensor:
         logits, log_seconds = self._score(rows)
         losses = self._surprise(rows, logits)
         if log_seconds is not None:

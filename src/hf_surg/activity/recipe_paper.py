@@ -61,7 +61,7 @@ def _fit(
     stop_at: float = 1.0,
 ) -> Fit:
     windows = Windows(cases, settings.window, run.device)
-    assert settings.epochs
+    assert settings.epochs and settings.batch_size
     schedule = Schedule(
         steps=steps_for(settings.epochs, len(windows), settings.batch_size),
         batch_size=settings.batch_size,

@@ -10,10 +10,10 @@ Rate = Annotated[float, Field(ge=0, lt=1)]
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    # None grows with the data, as does `hidden_size`.
+    # None grows with the data, here and for `batch_size` and `hidden_size`.
     epochs: PositiveInt | None
     # Predictions in a step, over all processes. The default preset rounds it to whole cases.
-    batch_size: PositiveInt
+    batch_size: PositiveInt | None
     learning_rate: PositiveFloat
     dropout: Rate
     hidden_size: PositiveInt | None
@@ -44,7 +44,7 @@ class EnsembleSettings(Settings):
 PRESETS: dict[str, Settings] = {
     "default": EnsembleSettings(
         epochs=None,
-        batch_size=256,
+        batch_size=None,
         learning_rate=0.03,
         dropout=0.35,
         hidden_size=None,
