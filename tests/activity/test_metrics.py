@@ -77,3 +77,13 @@ def test_thresholds_reach_their_precision_on_new_draws():
     assert hits[1][scores[1] >= config.threshold_for(0.9)].mean() == pytest.approx(0.9, abs=0.015)
     assert metrics.calibration_error(scores[1], hits[1]) < 0.015
     assert ActivityLSTMConfig().threshold_for(0.9) == np.inf
+
+
+def test_a_lucky_few_do_not_reach_a_precision():
+    def threshold(lucky):
+        hits = np.arange(200) < lucky
+        found = precision_thresholds(np.linspace(1, 0, 200), hits)
+        return ActivityLSTMConfig(precision_thresholds=found).threshold_for(0.95)
+
+    assert threshold(0) == threshold(44) == np.inf
+    assert threshold(45) < 1

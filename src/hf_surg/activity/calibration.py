@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy.optimize import minimize_scalar
+from scipy.special import betaincinv
 from torch import Tensor
 
 from hf_surg.activity import metrics
@@ -19,7 +20,8 @@ from hf_surg.activity.processing_activity import ActivityProcessor
 # The starting blend weighs as much as this many predictions, so three cases cannot run wild.
 PRIOR_PREDICTIONS = 30
 PRECISION_LEVELS = [level / 100 for level in range(1, 101)]
-FEWEST_ANSWERS = 20
+# A precision counts as reached with this confidence, or a lucky few answers would set it.
+CONFIDENCE = 0.9
 
 
 @dataclass
@@ -82,10 +84,10 @@ def _best_temperature(log_probabilities: Tensor, targets: Tensor) -> float:
 def precision_thresholds(scores: np.ndarray, hits: np.ndarray) -> list[list[float]]:
     """For each precision, the lowest score above which the answers reached it."""
     order = np.argsort(-scores, kind="stable")
-    answers = np.arange(1, len(order) + 1)
-    precision = np.cumsum(hits[order]) / answers
+    right, wrong = np.cumsum(hits[order]), np.cumsum(~hits[order])
+    precision = betaincinv(right, wrong + 1, 1 - CONFIDENCE)  # Clopper and Pearson's lower bound
     # A threshold admits all of a run of equal scores, so only a run's end counts.
-    usable = (answers >= FEWEST_ANSWERS) & (np.diff(scores[order], append=-1) < 0)
+    usable = np.diff(scores[order], append=-1) < 0
     thresholds = []
     for level in PRECISION_LEVELS:
         if len(reached := np.flatnonzero(usable & (precision >= level))):
