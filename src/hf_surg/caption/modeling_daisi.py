@@ -90,7 +90,7 @@ class ImageEncoder(nn.Module):
         batches = pixel_values.split(1) if backbone.device.type == "cpu" else [pixel_values]
         return torch.cat([torch.cat(self.parts(backbone, b), dim=1) for b in batches]).bfloat16()
 
-    def _reduced(self) -> nn.Module:
+    def _reduced(self) -> Any:
         """A faster copy, remade when the weights change. The float32 weights are what is saved."""
         samples = torch.cat([weights.flatten()[:8] for weights in self.backbone.parameters()])
         stamp = (samples.device, *samples.tolist())
@@ -285,7 +285,9 @@ class DaisiForConditionalGeneration(PrivateByDefault, PreTrainedModel, Generatio
     def __init__(self, config: DaisiConfig, encoder: ImageEncoder | None = None) -> None:
         """`encoder` is a pretrained one to adopt. Without it, the backbone starts at random."""
         super().__init__(config)
-        self.decoder = {"paper": PaperDecoder, "default": AttentiveDecoder}[config.preset](config)
+        self.decoder: PaperDecoder | AttentiveDecoder = (
+            PaperDecoder(config) if config.preset == "paper" else AttentiveDecoder(config)
+        )
         self.memory = Memory(config)
         self.post_init()
         if encoder is None:

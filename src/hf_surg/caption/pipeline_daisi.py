@@ -67,7 +67,7 @@ class Ballot:
         return scores / (ORDER_WEIGHTS[:, 0] * (sizes > 0)).sum(0).clip(1)
 
     def votes(self, blend: Blend) -> np.ndarray:
-        share = np.interp(self.closeness, [FAR, NEAR], [blend.far, blend.near])
+        share = float(np.interp(self.closeness, [FAR, NEAR], [blend.far, blend.near]))
         share = share if self.generated.any() else 0.0
         return share * self.generated + (1 - share) * self.recalled
 
@@ -272,6 +272,6 @@ class SurgicalInstructionPipeline(PrivateByDefault, Pipeline):
     def postprocess(self, answers: list[list[Answer]]) -> list[list[Answer]]:
         return answers
 
-    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> None:  # type: ignore[override]
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)

@@ -54,8 +54,9 @@ def train(
     examples = Examples(cells, features, captions, procedures)
     trainer = _Trainer(preset, chosen, backbone, features[-NOISE_IMAGES:], run)
 
+    seen: list[int] = []
     if len(datasets) == 2:
-        kept, seen, unseen = list(range(len(train))), [], list(range(len(train), len(examples)))
+        kept, unseen = list(range(len(train))), list(range(len(train), len(examples)))
     else:
         kept, seen, unseen = split_for_choosing(examples, run.seed)
     mentor, first = trainer.fit(examples.select(kept), "choose", examples.select(seen or unseen))
@@ -113,7 +114,7 @@ class _Trainer:
         model, processor = mentor.model, mentor.processor
         objective = Objective(model, processor, examples, settings, run)
         check = None if not held else Objective(model, processor, held, settings, run).mean_loss
-        groups = [{"params": list(model.decoder.parameters())}]
+        groups: list[dict[str, Any]] = [{"params": list(model.decoder.parameters())}]
         if settings.fine_tune_encoder:
             groups.append(
                 {"params": list(model.encoder.parameters()), "lr": settings.encoder_learning_rate}
@@ -174,7 +175,9 @@ class _Trainer:
         )
         model = DaisiForConditionalGeneration(config, encoder)
         if isinstance(model.decoder, AttentiveDecoder):
-            model.decoder.mean, model.decoder.spread = memory.mean_and_spread(examples.features)
+            mean, spread = memory.mean_and_spread(examples.features)
+            model.decoder.mean.copy_(mean)
+            model.decoder.spread.copy_(spread)
         elif backbone.classifier and backbone.classifier.weight.shape == (
             PAPER_LATENT_SIZE,
             config.vector_size,
