@@ -2,10 +2,8 @@ import io
 
 import numpy as np
 import pytest
-import torch
 from datasets import Dataset
 from PIL import Image, ImageDraw
-from transformers import ViTConfig, ViTImageProcessor, ViTModel
 
 from hf_surg.caption import recipe
 from hf_surg.caption.pipeline_daisi import SurgicalInstructionPipeline
@@ -47,13 +45,6 @@ def make_scenes(count, seed=0):
     )
 
 
-@pytest.fixture(scope="session", autouse=True)
-def feature_cache(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("HF_SURG_CACHE", str(tmp_path_factory.mktemp("cache")))
-        yield
-
-
 @pytest.fixture(scope="session")
 def scenes():
     return make_scenes
@@ -62,17 +53,6 @@ def scenes():
 @pytest.fixture(scope="session")
 def dataset_of():
     return as_dataset
-
-
-@pytest.fixture(scope="session")
-def tiny_encoder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("encoder")
-    torch.manual_seed(0)
-    sizes = {"hidden_size": 32, "intermediate_size": 32, "image_size": 32, "patch_size": 8}
-    config = ViTConfig(num_hidden_layers=1, num_attention_heads=2, initializer_range=0.2, **sizes)
-    ViTModel(config).save_pretrained(folder)
-    ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(folder)
-    return str(folder)
 
 
 @pytest.fixture(scope="session")
