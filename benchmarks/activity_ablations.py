@@ -4,9 +4,9 @@ from contextlib import nullcontext
 from unittest.mock import patch
 
 import torch
+
 from benchmarks.activity_folds import TABLES, accuracy, fit, folds_of, outcomes_of
 from benchmarks.tables import header, parser_for, row
-
 from hf_surg.activity import calibration, processing_activity, recipe_ensemble
 from hf_surg.activity.networks_activity import EnsembleNetwork
 

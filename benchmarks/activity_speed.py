@@ -22,7 +22,7 @@ from hf_surg.data.schema import Case
 
 def plain_epoch(cases: list[Case]) -> float:
     plain = PlainTraining(cases)
-    return seconds(plain.step, 3) * len(plain.targets) / BATCH
+    return seconds(plain.step, 2, min) * len(plain.targets) / BATCH
 
 
 def fits(folder: Path, peer_seconds: list[float] | None) -> None:
@@ -33,7 +33,7 @@ def fits(folder: Path, peer_seconds: list[float] | None) -> None:
     ratios = []
     for name, peer in zip(TABLES, peer_seconds or [None] * len(TABLES), strict=True):
         cases = next(folds_of(folder, name))[0]
-        ours, plain = seconds(lambda own=cases: fit(own), 3), EPOCHS * plain_epoch(cases)
+        ours, plain = seconds(lambda own=cases: fit(own), 2, min), EPOCHS * plain_epoch(cases)
         ratios += [peer / ours] if peer else []
         against_peer = (peer, f"{peer / ours:.1f}") if peer else ("", "")
         row(name, f"{ours:.2f}", f"{plain:,.0f}", f"{plain / ours:,.0f}", *against_peer)
@@ -97,7 +97,7 @@ def loops() -> None:
 def scaling(cases: list[Case]) -> None:
     header("Copies of the Strasbourg fold", "Fit, s", "Times the last (at most 11)")
     last = None
-    for copies in 1, 10, 100:
+    for copies in 1, 10:
         many = [
             {**case, "case_id": f"{case['case_id']} {n}"} for n in range(copies) for case in cases
         ]

@@ -48,7 +48,7 @@ def activities(root: Path, scale: float) -> None:
 def main() -> None:
     header("Work", "Input", "Command, s", "Python after imports, s")
     row("--help", "(target 0.5 s)", f"{min(command('--help') for _ in '123'):.2f}", "")
-    for scale in 0.1, 1.0:
+    for scale in 0.03, 0.3:
         with TemporaryDirectory() as folder:
             activities(Path(folder), scale)
 

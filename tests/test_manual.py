@@ -46,6 +46,9 @@ def users_files(cases_csv, image_folder, tiny_runs, tmp_path, monkeypatch):
     shutil.copytree(image_folder, "photos")
     with Image.open(image_folder / "0.png") as image:
         image.save("new.jpg")
+        image.save("other.jpg")
+    metadata = Path("photos/metadata.csv")
+    metadata.write_text(metadata.read_text().replace("operation 0", "Thyrotomy"))
     for name, preset in PRESETS.items():
         monkeypatch.setitem(PRESETS, name, replace(preset, **tiny_runs["instruction"][1]))
 

@@ -2,16 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from safetensors import SafetensorError
-from transformers.utils import cached_file, logging
+from transformers.utils import cached_file
 
 from hf_surg.errors import UserError
 from hf_surg.training import RECORD_FILE, Record, Trained
+from hf_surg.training.quiet import no_weight_bars
 
 # Hashes of the examples that the model and its sources learnt from. It is never published.
 SEEN_FILE = "seen.local.json"
@@ -52,19 +51,7 @@ def _kind(model_type: str | None) -> _Kind:
     )
 
 
-@contextmanager
-def _no_weight_bars() -> Iterator[None]:
-    """These models load and save in a blink, and a study would draw dozens of bars."""
-    previous = logging.set_tqdm_hook(
-        lambda factory, args, options: factory(*args, **options | {"disable": True})
-    )
-    try:
-        yield
-    finally:
-        logging.set_tqdm_hook(previous)
-
-
-@_no_weight_bars()
+@no_weight_bars()
 def save(trained: Trained, folder: Path) -> None:
     """The weights, processor, code and record. `train` adds the card."""
     trained.model.save_pretrained(folder)
@@ -73,7 +60,7 @@ def save(trained: Trained, folder: Path) -> None:
     (folder / SEEN_FILE).write_text(json.dumps(sorted(trained.seen)), encoding="utf-8")
 
 
-@_no_weight_bars()
+@no_weight_bars()
 def load(model: ModelLike, **hub_options: Any) -> Trained:
     """Open a folder or a Hub id with this package's code, never with the code that it carries."""
     if isinstance(model, Trained):

@@ -14,6 +14,7 @@ from transformers.utils import logging
 
 from hf_surg.caption.modeling_daisi import ImageEncoder
 from hf_surg.errors import UserError
+from hf_surg.training.quiet import no_weight_bars
 
 # DINOv2 takes any multiple of 14 pixels. This size has a quarter fewer patches than its usual 224.
 SIZES = {"facebook/dinov2-small": (196, 196)}
@@ -37,7 +38,7 @@ def load_backbone(name: str, resolution: str | None, grid: int) -> Backbone:
     try:
         if not is_folder and "/" not in name and timm.is_model(name):
             name = timm.get_pretrained_cfg(name, allow_unregistered=False).hf_hub_id or name
-        with _quietly():
+        with _quietly(), no_weight_bars():
             config = AutoConfig.from_pretrained(name, trust_remote_code=False)
             load = _load_timm if config.model_type == "timm_wrapper" else _load_transformers
             encoder, image_settings, classifier = load(name, grid)

@@ -1,0 +1,18 @@
+"""Hiding transformers' own progress bars for a while."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from transformers.utils import logging
+
+
+@contextmanager
+def no_weight_bars() -> Iterator[None]:
+    """These models load and save in a blink, and a study would draw dozens of bars."""
+    previous = logging.set_tqdm_hook(
+        lambda factory, args, options: factory(*args, **options | {"disable": True})
+    )
+    try:
+        yield
+    finally:
+        logging.set_tqdm_hook(previous)

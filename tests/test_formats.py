@@ -1,0 +1,114 @@
+"""Format 1, pinned: these files must always open, and mean what they meant."""
+
+import json
+import zlib
+
+import numpy as np
+import pytest
+import torch
+
+import hf_surg
+from hf_surg import (
+    ActivityLSTMConfig,
+    ActivityLSTMForNextActivity,
+    DaisiConfig,
+    DaisiForConditionalGeneration,
+    DaisiProcessor,
+)
+from hf_surg.caption.pipeline_daisi import Mentor
+
+LABELS = ["hook, cut, duct", "hook, cut, duct; clip, hold, vein", "rinse"]
+CONFIG = {
+    "format_version": 1,
+    "id2label": dict(enumerate(LABELS)),
+    "num_words": 7,
+    "num_parts": 3,
+    "parts_per_activity": 2,
+    "num_ngrams": 2,
+    "word_size": 4,
+    "activity_size": 4,
+    "hidden_size": 4,
+    "temperature": 0.5,
+}
+SHAPES = {
+    "default": {"members_per_family": 2, "timed": True, "blend": [0.8, 0.2]},
+    "paper": {"window": 3},
+}
+PINNED = {
+    "default": [0.391631, 0.466379, 0.141989, 29.979177],
+    "paper": [0.381338, 0.188442, 0.43022, 0],
+}
+
+
+def fill(model):
+    """Synthetic weights that follow from their names."""
+    for name, tensor in model.state_dict().items():
+        waves = np.sin(zlib.crc32(name.encode()) % 1000 + np.arange(tensor.numel()) ** 2)
+        waves = waves / 2 if tensor.is_floating_point() else 2 + waves
+        tensor.copy_(torch.from_numpy(waves).view_as(tensor))
+
+
+@pytest.mark.parametrize("preset", SHAPES)
+def test_activity_weights_keep_their_names_and_meaning(preset, tmp_path):
+    model = ActivityLSTMForNextActivity(
+        ActivityLSTMConfig(preset=preset, **CONFIG, **SHAPES[preset])
+    )
+    fill(model)
+    model.ngrams.copy_(torch.tensor([[0, -1, -1, -1, -1, -1, 1, 2], [0, -1, -1, -1, -1, 1, 3, 1]]))
+    model.median_seconds.fill_(30)
+    model.save_pretrained(tmp_path)
+    saved = {"processor_class": "ActivityProcessor", "labels": LABELS, "actions": [[], [], []]}
+    (tmp_path / "processor_config.json").write_text(json.dumps(saved))
+
+    history = [{"label": LABELS[n % 3], "start": 9.0 * n} for n in (0, 2, 4, 5, 6, 8, 9)]
+    answers = sorted(hf_surg.pipeline(tmp_path)(history), key=lambda answer: answer["label"])
+    found = [answer["score"] for answer in answers] + [answers[0].get("seconds_to_next", 0)]
+    assert found == pytest.approx(PINNED[preset], rel=2e-5)
+
+
+ENCODER = {
+    "model_type": "dinov2",
+    "hidden_size": 4,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 1,
+}
+PINNED_INSTRUCTIONS = {
+    "default": ["Tie the duct.", 0.447543, "the", 0.340494, 0.071431],
+    "paper": ["cut", 6.64244e-65, "duct", 2.26636e-83, 0.071431],
+}
+
+
+@pytest.mark.parametrize("preset", PINNED_INSTRUCTIONS)
+def test_instruction_weights_keep_their_names_and_meaning(preset, tmp_path):
+    config = DaisiConfig(
+        format_version=1,
+        preset=preset,
+        encoder_config=ENCODER,
+        max_words=3,
+        vector_size=4,
+        grid=1,
+        patch_size=4,
+        vocab_size=7,
+        hidden_size=4,
+        memory_size=2,
+        memory_entries=2,
+        memory_width=2,
+        blend={"far": 0.5, "near": 0.25, "coverage": 1.0},
+    )
+    model = DaisiForConditionalGeneration(config)
+    fill(model)
+    for name, numbers in {"starts": [0, 1, 2], "texts": [1, 0], "procedures": [-1, -1]}.items():
+        getattr(model.memory, name).copy_(torch.tensor(numbers))
+    model.save_pretrained(tmp_path)
+    saved = {"vocabulary": ["cut", "the", "duct"], "instructions": ["Cut it.", "Tie the duct."]}
+    (tmp_path / "processor_config.json").write_text(json.dumps(saved | {"size": [28, 28]}))
+
+    model = DaisiForConditionalGeneration.from_pretrained(tmp_path)
+    processor = DaisiProcessor.from_pretrained(tmp_path)
+    picture = (np.arange(40 * 50 * 3) % 251).astype(np.uint8).reshape(40, 50, 3)
+    # In float32, so that every machine agrees.
+    features = model.encoder(processor(picture)["pixel_values"]).detach()
+    answers = Mentor(model, processor).answers(features, top_k=2, abstain=False)[0]
+    found = [value for one in answers for value in (one["generated_text"], one["score"])]
+    found += model.memory.familiarity(features).tolist()
+    assert found == pytest.approx(PINNED_INSTRUCTIONS[preset], rel=1e-3, abs=0)
