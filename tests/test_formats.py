@@ -73,8 +73,8 @@ ENCODER = {
     "num_attention_heads": 1,
 }
 PINNED_INSTRUCTIONS = {
-    "default": ["Tie the duct.", 0.447543, "the", 0.340494, 0.071431],
-    "paper": ["cut", 6.64244e-65, "duct", 2.26636e-83, 0.071431],
+    "default": (["Tie the duct.", "the"], [0.447543, 0.340494, 0.071431]),
+    "paper": (["cut", "duct"], [6.64244e-65, 2.26636e-83, 0.071431]),
 }
 
 
@@ -109,6 +109,7 @@ def test_instruction_weights_keep_their_names_and_meaning(preset, tmp_path):
     # In float32, so that every machine agrees.
     features = model.encoder(processor(picture)["pixel_values"]).detach()
     answers = Mentor(model, processor).answers(features, top_k=2, abstain=False)[0]
-    found = [value for one in answers for value in (one["generated_text"], one["score"])]
-    found += model.memory.familiarity(features).tolist()
-    assert found == pytest.approx(PINNED_INSTRUCTIONS[preset], rel=1e-3, abs=0)
+    texts, numbers = PINNED_INSTRUCTIONS[preset]
+    assert [answer["generated_text"] for answer in answers] == texts
+    found = [answer["score"] for answer in answers] + model.memory.familiarity(features).tolist()
+    assert found == pytest.approx(numbers, rel=1e-3, abs=0)

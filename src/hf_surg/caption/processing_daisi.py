@@ -24,7 +24,7 @@ from .configuration_daisi import (
 )
 
 WORD = regex.compile(r"[\p{L}\p{N}\p{M}]+")
-MAX_PIXELS = 150_000_000
+MAX_PIXELS = 80_000_000
 # Pillow knows more, but some of them, such as EPS, start another program.
 FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF", "JPEG2000")
 UPRIGHT = {
