@@ -54,7 +54,12 @@ def _kind(model_type: str | None) -> _Kind:
 @no_weight_bars()
 def save(trained: Trained, folder: Path) -> None:
     """The weights, processor, code and record. `train` adds the card."""
-    trained.model.save_pretrained(folder)
+    # transformers would write nothing on any rank but the first, and a study saves on them all.
+    trained.model.should_save_on_this_rank = bool
+    try:
+        trained.model.save_pretrained(folder)
+    finally:
+        del trained.model.should_save_on_this_rank
     trained.processor.save_pretrained(folder)
     trained.record.save(folder)
     (folder / SEEN_FILE).write_text(json.dumps(sorted(trained.seen)), encoding="utf-8")
