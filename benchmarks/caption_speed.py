@@ -3,7 +3,6 @@
 python -m benchmarks.caption_speed [--data DIR] [--images N] [--encoder NAME]...
 """
 
-import argparse
 import json
 import os
 import statistics
@@ -16,6 +15,7 @@ from typing import Any
 
 from benchmarks.captions import FRAMES, images_in
 from benchmarks.plain_daisi import PlainDaisi
+from benchmarks.tables import parser_for
 from hf_surg.caption import recipe
 from hf_surg.caption.pipeline_daisi import SurgicalInstructionPipeline
 from hf_surg.caption.processing_daisi import words_of
@@ -46,8 +46,7 @@ def caption_seconds(caption: Callable[[list[Path]], Any], paths: list[Path]) -> 
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = parser_for(__doc__)
     parser.add_argument("--images", type=int, default=564, help="how many to train on")
     parser.add_argument("--encoder", action="append", help="time this in place of the default")
     options = parser.parse_args()

@@ -15,6 +15,7 @@ import torch
 from datasets import Dataset
 from PIL import Image
 
+from benchmarks.tables import parser_for
 from hf_surg.caption import evaluation, recipe
 from hf_surg.caption.examples import captions_of, procedures_of
 from hf_surg.caption.features import extract, image_cells
@@ -157,8 +158,7 @@ def heading(columns: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = parser_for(__doc__)
     parser.add_argument("--flickr8k", type=Path, help="an image folder with the standard splits")
     parser.add_argument("--preset", choices=["default", "paper"], action="append")
     parser.add_argument("--only", default="", help="run the sets whose name holds this text")

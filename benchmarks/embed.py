@@ -4,7 +4,6 @@ Copies add text but no new pairs of words. With the same --min-count the rarer w
 vectors too, as in a larger corpus; with it raised in step, only the text has grown.
 """
 
-import argparse
 import json
 import os
 import shutil
@@ -13,6 +12,8 @@ import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from benchmarks.tables import parser_for
 
 CORPORA = ("gutenberg_surgery", "pmc_surgery", "pubmedqa_surgery")
 MIN_COUNT = 5
@@ -43,8 +44,7 @@ def measure(corpus: Path, method: str, min_count: int, epochs: int) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"))
+    parser = parser_for(__doc__)
     parser.add_argument("--copies", type=int, default=10)
     parser.add_argument("--epochs", type=int, default=3)
     options = parser.parse_args()
