@@ -7,10 +7,8 @@ from dataclasses import replace
 
 import datasets
 import pytest
-import torch
 import transformers.utils.hub
 from huggingface_hub import constants
-from transformers import ViTConfig, ViTImageProcessor, ViTModel
 
 import hf_surg
 from hf_surg.data import synthetic
@@ -90,14 +88,10 @@ def scenes():
 
 
 @pytest.fixture(scope="session")
-def models(tmp_path_factory, cases, scenes):
+def models(tmp_path_factory, cases, scenes, tiny_encoder):
     """Folders of tiny models, by task and preset."""
     root = tmp_path_factory.mktemp("home_of_Quixote")
-    torch.manual_seed(0)
-    shape = {"hidden_size": 16, "intermediate_size": 16, "image_size": 32, "patch_size": 8}
-    encoder = ViTModel(ViTConfig(num_hidden_layers=1, num_attention_heads=2, **shape))
-    encoder.save_pretrained(root / "encoder")
-    ViTImageProcessor(size={"height": 32, "width": 32}).save_pretrained(root / "encoder")
+    shutil.copytree(tiny_encoder, root / "encoder")
     tasks = {
         "activity": (cases, {"word_size": 8}),
         "instruction": (scenes, {"encoder": str(root / "encoder"), "max_words": 6}),

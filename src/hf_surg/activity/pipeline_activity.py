@@ -39,7 +39,7 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
         if isinstance(inputs, str | Mapping):
             raise ValueError(f"Expected a history as a list of activities, such as [{inputs!r}].")
         inputs = list(inputs)
-        options = {**self._postprocess_params, **self._sanitize_parameters(**options)[2]}
+        options = self._with_defaults(options)
         if inputs and all(map(self._is_history, inputs)):
             return [self.run_single(history, {}, {}, options) for history in inputs]
         return self.run_single(inputs, {}, {}, options)
@@ -52,7 +52,7 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
     @torch.inference_mode()
     def review(self, history: Sequence[Activity], **options: Any) -> list[Prediction]:
         """For each activity of a case: its `score` given those before, and what was `expected`."""
-        options = {**self._postprocess_params, **self._sanitize_parameters(**options)[2]}
+        options = self._with_defaults(options)
         states = [self._state_after([])]
         for start in range(0, len(history) - 1, REVIEWED_AT_ONCE):
             inputs = self._on_device(history[start : start + REVIEWED_AT_ONCE])
@@ -71,6 +71,9 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
     def save_pretrained(self, save_directory: str | Path, **kwargs: Any) -> None:  # type: ignore[override]
         self.model.save_pretrained(save_directory, **kwargs)
         self.processor.save_pretrained(save_directory)
+
+    def _with_defaults(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        return {**self._postprocess_params, **self._sanitize_parameters(**options)[2]}
 
     def _is_history(self, value: Any) -> bool:
         if isinstance(value, str | Mapping) or not isinstance(value, Sequence):

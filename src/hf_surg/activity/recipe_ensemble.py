@@ -50,7 +50,7 @@ def train(
     record: Record,
 ) -> ActivityLSTMForNextActivity:
     everything = [*cases, *validation]
-    predictions = sum(len(case) - 1 for case in cases)
+    predictions = torch.tensor([len(case) - 1 for case in cases])
     learns = _who_learns(cases, len(validation), settings.folds, run.seed)
     timed = settings.use_times and any(case.seconds[:, 0].isfinite().any() for case in cases)
     model = build(members_per_family=len(learns), timed=timed).to(run.device)
@@ -68,12 +68,11 @@ def train(
         losses = run.map_sharded(lambda own: list(map(batches.held_back_loss, own)), held_batches)
         return sum(losses) / max(1, sum(len(everything[index]) - 1 for index in held))
 
-    lengths = torch.tensor([len(case) for case in cases])
-    schedule = _schedule(settings, len(cases), predictions)
+    schedule = _schedule(settings, len(cases), int(predictions.sum()))
     record.curve += fit(
         model,
         batches.training_loss,
-        lengths - 1,
+        predictions,
         schedule,
         run,
         stage="train",

@@ -10,15 +10,15 @@ from typing import Any
 
 import gradio as gr
 
+from hf_surg.activity.processing_activity import TWO_HAND_FIELDS
 from hf_surg.data import fingerprints, read_cases, synthetic
 from hf_surg.data.readers import SUFFIXES
-from hf_surg.data.schema import ELEMENTS, HANDS, Case, case_dataset
+from hf_surg.data.schema import Case, case_dataset
 from hf_surg.demo.models import Model
 from hf_surg.demo.picker import chosen_example, content_of, on_upload, picker
 from hf_surg.demo.views import panel, render
 from hf_surg.errors import UserError
 
-HAND_COLUMNS = [f"{hand}_{element}" for hand in HANDS for element in ELEMENTS]
 MAX_STEPS = 5000
 # A step is surprising if the model gave it under one chance in 20.
 SURPRISING_BITS = math.log2(20)
@@ -124,7 +124,7 @@ def build(model: Model) -> None:
     with gr.Row():
         with gr.Column(scale=1, min_width=280):
             two_handed = model.pipeline.processor.two_handed
-            columns = ", ".join(HAND_COLUMNS) if two_handed else "activity"
+            columns = ", ".join(TWO_HAND_FIELDS) if two_handed else "activity"
             box = picker(
                 "an event table",
                 f"CSV or Excel, a row per activity. Columns: {columns}. Optional: case_id, start.",
