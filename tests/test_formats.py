@@ -1,4 +1,4 @@
-"""Format 1, pinned: these files must always open, and mean what they meant."""
+"""Every released format, pinned: these files must always open, and mean what they meant."""
 
 import json
 import zlib
@@ -11,11 +11,15 @@ import hf_surg
 from hf_surg import (
     ActivityLSTMConfig,
     ActivityLSTMForNextActivity,
+    ActivityProcessor,
     DaisiConfig,
     DaisiForConditionalGeneration,
     DaisiProcessor,
 )
+from hf_surg.activity import recipe
 from hf_surg.caption.pipeline_daisi import Mentor
+from hf_surg.data.schema import activity, case_dataset
+from hf_surg.training import Record, Run, Trained
 
 LABELS = ["hook, cut, duct", "hook, cut, duct; clip, hold, vein", "rinse"]
 CONFIG = {
@@ -31,12 +35,22 @@ CONFIG = {
     "temperature": 0.5,
 }
 SHAPES = {
-    "default": {"members_per_family": 2, "timed": True, "blend": [0.8, 0.2]},
-    "paper": {"window": 3},
+    "default 1": {"members_per_family": 2, "timed": True, "blend": [0.8, 0.2]},
+    "paper 1": {"preset": "paper", "window": 3},
+    "default 2": {
+        "format_version": 2,
+        "num_parts": 7,
+        "parts_per_activity": 6,
+        "members_per_family": 2,
+        "scores_changes": True,
+        "num_situations": 2,
+        "blend": [0.5, 0.3, 0.2],
+    },
 }
 PINNED = {
-    "default": [0.391631, 0.466379, 0.141989, 29.979177],
-    "paper": [0.381338, 0.188442, 0.43022, 0],
+    "default 1": [0.391631, 0.466379, 0.141989, 29.979177],
+    "paper 1": [0.381338, 0.188442, 0.43022, 0],
+    "default 2": [0.270759, 0.482900, 0.246341, 0],
 }
 
 
@@ -48,22 +62,51 @@ def fill(model):
         tensor.copy_(torch.from_numpy(waves).view_as(tensor))
 
 
-@pytest.mark.parametrize("preset", SHAPES)
-def test_activity_weights_keep_their_names_and_meaning(preset, tmp_path):
-    model = ActivityLSTMForNextActivity(
-        ActivityLSTMConfig(preset=preset, **CONFIG, **SHAPES[preset])
-    )
+def save_activity_model(shape, folder):
+    model = ActivityLSTMForNextActivity(ActivityLSTMConfig(**CONFIG | SHAPES[shape]))
     fill(model)
+    if situations := model.situations:
+        # Counts are never negative, and the tables by history code are not learnt.
+        blank = type(situations)(2, len(LABELS))
+        situations.fading, situations.states = blank.fading, blank.states
+        situations.counts.abs_(), situations.prior.abs_()
     model.ngrams.copy_(torch.tensor([[0, -1, -1, -1, -1, -1, 1, 2], [0, -1, -1, -1, -1, 1, 3, 1]]))
     model.median_seconds.fill_(30)
-    model.save_pretrained(tmp_path)
+    model.save_pretrained(folder)
     saved = {"processor_class": "ActivityProcessor", "labels": LABELS, "actions": [[], [], []]}
-    (tmp_path / "processor_config.json").write_text(json.dumps(saved))
+    config = json.loads((folder / "config.json").read_text())
+    if config["format_version"] == 1:
+        del config["scores_changes"], config["num_situations"]
+    else:
+        saved["triplet_ends"] = True
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "processor_config.json").write_text(json.dumps(saved))
 
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_activity_weights_keep_their_names_and_meaning(shape, tmp_path):
+    save_activity_model(shape, tmp_path)
     history = [{"label": LABELS[n % 3], "start": 9.0 * n} for n in (0, 2, 4, 5, 6, 8, 9)]
     answers = sorted(hf_surg.pipeline(tmp_path)(history), key=lambda answer: answer["label"])
     found = [answer["score"] for answer in answers] + [answers[0].get("seconds_to_next", 0)]
-    assert found == pytest.approx(PINNED[preset], rel=2e-5)
+    assert found == pytest.approx(PINNED[shape], rel=2e-5)
+
+
+def test_a_format_1_model_is_a_source_for_a_transfer(tmp_path):
+    save_activity_model("default 1", tmp_path)
+    model = ActivityLSTMForNextActivity.from_pretrained(tmp_path)
+    model.config.activity_size = ActivityLSTMConfig.activity_size
+    model = ActivityLSTMForNextActivity(model.config)
+    model.ngrams.copy_(torch.tensor([[0, -1, -1, -1, -1, -1, 1, 2], [0, -1, -1, -1, -1, 1, 3, 1]]))
+    record = Record("activity", "default", 0, {})
+    source = Trained(model, ActivityProcessor.from_pretrained(tmp_path), record)
+    steps = [activity(label) for label in LABELS * 3]
+    cases = case_dataset(
+        {"case_id": str(n), "procedure": None, "site": None, "activities": steps} for n in range(9)
+    )
+    helped = recipe.train(cases, None, preset="default", settings={}, run=Run(), source=source)
+    assert helped.model.config.format_version == 2
+    assert hf_surg.pipeline(helped)(LABELS[:2])[0]["label"] == LABELS[2]
 
 
 ENCODER = {

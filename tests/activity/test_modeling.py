@@ -7,7 +7,7 @@ from torch.testing import assert_close
 import hf_surg
 from hf_surg.activity import registration
 from hf_surg.activity.counts_activity import CASE_START, BackoffCounts
-from hf_surg.activity.networks_activity import AGES, CODES, TALLIES
+from hf_surg.activity.history_activity import AGES, CODES, TALLIES
 
 
 @torch.no_grad()
@@ -123,6 +123,26 @@ def test_history_codes_match_their_definition(train, dataset, seed):
             assert codes[now, label] == expected < CODES
 
 
+def test_a_triplet_shares_its_instrument_and_target():
+    labels = ["hook, cut, duct", "hook, lift, vein", "clip, hold, duct", "rinse"]
+    parts = hf_surg.ActivityProcessor(labels, triplet_ends=True)([labels])["part_ids"][0]
+    first, *others = (set(own) - {0} for own in parts.tolist())
+    assert [len(first & own) for own in others] == [1, 1, 0]
+
+
+def test_a_change_is_scored_by_the_parts_that_it_adds_and_drops(train, dataset):
+    labels = ["a", "a | b", "a | b | c", "c | d"]
+    trained = train(dataset(labels, labels), epochs=1)
+    network, inputs = trained.model.network, dict(trained.processor([["a | b"]]))
+    del inputs["attention_mask"]
+    network.requires_grad_(False).change_scores.zero_()
+    before = network(None, {}, clock=None, **inputs)[0]
+    network.change_scores += torch.arange(16) / 3
+    gained = (network(None, {}, clock=None, **inputs)[0] - before)[0, 0]
+    changes = [divmod(round(float(one)), 4) for one in gained]
+    assert changes == [(0, 1), (0, 0), (1, 0), (2, 2)]
+
+
 def test_counts_are_witten_bell():
     after_one = (*CASE_START[1:], 1)
     rows = [(*CASE_START, 1, 4), (*after_one, 2, 3), (*after_one, 1, 1)]
@@ -134,4 +154,4 @@ def test_counts_are_witten_bell():
 
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="Upgrade"):
-        hf_surg.ActivityLSTMConfig(format_version=2)
+        hf_surg.ActivityLSTMConfig(format_version=3)

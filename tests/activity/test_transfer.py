@@ -77,8 +77,8 @@ def test_carried_members_start_as_the_source_predicts(train, dataset):
 
     def logits(trained):
         inputs = dict(trained.processor([labels]))
-        mask = inputs.pop("attention_mask").bool()
-        members, _ = trained.model.network(mask, {}, clock=None, **inputs)
+        del inputs["attention_mask"]
+        members, *_ = trained.model.network(None, {}, clock=None, **inputs)
         return members[-1][:, [trained.processor.id_of(label) - 1 for label in labels]]
 
     torch.testing.assert_close(logits(target), logits(source), atol=1e-4, rtol=1e-4)

@@ -55,9 +55,12 @@ def test_the_default_backbone_in_bfloat16_follows_float32(pictures, monkeypatch)
     monkeypatch.setattr("hf_surg.caption.modeling_daisi.fast_dtype", lambda _: torch.bfloat16)
     backbone = load_backbone(Settings.encoder, None, grid=4)
     pixels = DaisiProcessor(**backbone.image_settings)(pictures[0]).pixel_values
-    fast, plain = backbone.encoder.frozen(pixels).float(), backbone.encoder(pixels)
     assert pixels.shape == (1, 3, 196, 196)
-    assert torch.cosine_similarity(fast, plain) > 0.999
+    # Five cross the edge of a batch.
+    pixels = torch.cat([pixels.roll(40 * shift, -1) + shift / 4 for shift in range(5)])
+    fast = backbone.encoder.frozen(pixels).float()
+    plain = torch.cat([backbone.encoder(one) for one in pixels.split(1)])
+    assert torch.cosine_similarity(fast, plain).min() > 0.999
 
 
 def test_the_key_follows_the_image_the_weights_and_the_preprocessing(encode, pictures, tmp_path):

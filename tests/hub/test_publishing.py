@@ -14,7 +14,8 @@ from hf_surg.data import LOCAL_NAMES
 from tests.hub.loopback_hub import READ_TOKEN
 
 PARTS = "configuration", "modeling", "networks", "counts", "processing", "pipeline"
-CODE = {f"{part}_activity.py" for part in PARTS}
+FORMAT_2_CODE = {"history_activity.py", "situations_activity.py"}
+CODE = {f"{part}_activity.py" for part in PARTS} | FORMAT_2_CODE
 CARD = {"README.md", "training_curve.svg", "training_record.json"}
 MODEL = {"config.json", "processor_config.json", "model.safetensors", *CODE, *CARD}
 
@@ -182,6 +183,7 @@ def test_sharded_weights_replace_whole_ones(hub, model):
         ("model.safetensors", None, "Expected model.safetensors"),
         ("processor_config.json", None, "Expected processor_config.json"),
         ("pipeline_activity.py", None, "Expected pipeline_activity.py"),
+        ("history_activity.py", None, "Expected history_activity.py"),
         ("config.json", b'{"model_type": "bert"}', "found a 'bert' model"),
         ("config.json", b"{", "damaged"),
         ("config.json", None, "it is neither"),
@@ -192,6 +194,15 @@ def test_a_damaged_folder_is_refused_before_any_request(hub, model, name, conten
     with pytest.raises(UserError, match=message):
         push_to_hub(model, "org/next")
     assert hub.calls == []
+
+
+def test_a_format_1_folder_goes_without_the_later_code(hub, model):
+    config = json.loads((model / "config.json").read_text())
+    (model / "config.json").write_text(json.dumps(config | {"format_version": 1}))
+    for name in FORMAT_2_CODE:
+        (model / name).unlink()
+    push_to_hub(model, "org/next")
+    assert set(hub.repo("org/next").files) == MODEL - FORMAT_2_CODE
 
 
 def test_wrong_arguments_are_explained(hub, model, command):

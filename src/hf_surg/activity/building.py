@@ -37,7 +37,7 @@ def build_processor(cases: Sequence[Case], inherit: ActivityProcessor | None) ->
             "Check that the activity column holds labels, and not notes or times."
         )
     labels, own_actions = zip(*(spellings[key] for key in sorted(spellings)), strict=True)
-    return ActivityProcessor(labels, own_actions)
+    return ActivityProcessor(labels, own_actions, triplet_ends=True)
 
 
 def build_model(
@@ -54,7 +54,7 @@ def build_model(
     shape = (
         {"preset": "paper", "window": settings.window}
         if isinstance(settings, PaperSettings)
-        else ensemble
+        else {"scores_changes": bool(processor.parts), **ensemble}
     )
     config = ActivityLSTMConfig(
         id2label=dict(enumerate(processor.labels)),

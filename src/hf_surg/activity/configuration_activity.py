@@ -9,7 +9,8 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from transformers.utils import PushToHubMixin
 
 TASK = "next-activity-prediction"
-FORMAT_VERSION = 1
+# What format 2 added is off by default, so a format 1 model means what it meant.
+FORMAT_VERSION = 2
 
 
 def _pipelines() -> dict[str, Any]:
@@ -71,8 +72,10 @@ class ActivityLSTMConfig(PrivateByDefault, PreTrainedConfig):
     members_per_family: int = 1
     num_families: int = 1
     timed: bool = False
+    scores_changes: bool = False
+    num_situations: int = 0
 
-    # Shares of each family of members, then of the counts, then of the source's counts.
+    # Shares of each family of members, of any situations, of the counts, and of the source's.
     blend: list[float] | None = None
     temperature: float = 1.0
     # Pairs of [precision, the least score at which validation reached it].

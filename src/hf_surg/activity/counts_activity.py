@@ -16,6 +16,7 @@ class BackoffCounts:
     def __init__(self, rows: Iterable[Sequence[int]], num_labels: int) -> None:
         self.num_labels = num_labels
         self.repeats = False
+        self._uniform = np.full(num_labels, 1 / num_labels, np.float32)
         self._counts: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
         self._arrays: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray, float]] = {}
         for *context, label, count in rows:
@@ -26,7 +27,7 @@ class BackoffCounts:
 
     def after(self, context: tuple[int, ...], order: int = BLENDED_CONTEXT) -> np.ndarray:
         """The probability of each label, given the last `order` ids of the context."""
-        probabilities = np.full(self.num_labels, 1 / self.num_labels, np.float32)
+        probabilities = self._uniform.copy()
         for length in range(order + 1):
             key = context[LONGEST_CONTEXT - length :]
             if key not in self._counts:

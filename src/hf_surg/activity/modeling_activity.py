@@ -1,4 +1,4 @@
-"""The next-activity model: a preset's network, blended with counts and calibrated.
+"""The next-activity model: a preset's network, blended with counts and situations, and calibrated.
 
 Shapes: B cases, T positions, N positions that are not padding, V labels. Id 0 is padding or
 unknown, so label `v` of the output has the input id `v + 1`.
@@ -17,10 +17,12 @@ from transformers.utils import ModelOutput
 
 from .configuration_activity import ActivityLSTMConfig, PrivateByDefault
 from .counts_activity import CASE_START, LONGEST_CONTEXT, BackoffCounts, contexts_of
-from .networks_activity import EnsembleNetwork, PaperNetwork, Past
+from .history_activity import Past
+from .networks_activity import EnsembleNetwork, PaperNetwork
 
 # Saving copies the modules imported here, and `transformers.pipeline` needs this one.
 from .pipeline_activity import NextActivityPipeline  # noqa: F401
+from .situations_activity import Situations
 
 
 @dataclass
@@ -47,6 +49,8 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
     def __init__(self, config: ActivityLSTMConfig) -> None:
         super().__init__(config)
         self.network = PaperNetwork(config) if config.preset == "paper" else EnsembleNetwork(config)
+        count = config.num_situations
+        self.situations = Situations(count, config.num_labels) if count else None
         # Rows for `BackoffCounts`, behind a flag for those that a transfer carried over.
         rows = torch.zeros(config.num_ngrams, LONGEST_CONTEXT + 3, dtype=torch.int32)
         self.register_buffer("ngrams", rows)
@@ -70,10 +74,8 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         """Of each label to open a case."""
         return torch.from_numpy(self.counts()[0].after(CASE_START))
 
-    def clock(self, start_times: Tensor, past: Past) -> Tensor | None:
+    def clock(self, start_times: Tensor, past: Past) -> Tensor:
         """Whether each start is known, the time so far, and how long the activity before took."""
-        if not self.config.timed:
-            return None
         first: Tensor = past.setdefault("first_start", start_times[:, :1])
         previous = torch.cat([past.get("last_start", first), start_times[:, :-1]], dim=1)
         past["last_start"] = start_times[:, -1:]
@@ -84,10 +86,10 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         return clock.nan_to_num().to(self.median_seconds.dtype)
 
     def blend(self, components: Tensor) -> Tensor:
-        """Log probabilities (N, V) from those of the families and the counts (components, N, V)."""
-        shares = components.new_tensor(self.config.blend or [1.0])
-        mixed = torch.tensordot(shares, components[: len(shares)], dims=1)
-        return ((mixed + 1e-9).log() / self.config.temperature).log_softmax(-1)
+        """Log probabilities (N, V) from the probabilities (components, N, V) in `config.blend`."""
+        config, (_, *shape) = self.config, components.shape
+        mixed = components.new_tensor([config.blend or [1.0]]).mm(components.flatten(1)).view(shape)
+        return mixed.add_(1e-9).log().div_(config.temperature).log_softmax(-1)
 
     def forward(
         self,
@@ -98,42 +100,54 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         start_times: Tensor | None = None,
         past: Past | None = None,
         labels: Tensor | None = None,
-    ) -> NextActivityOutput:
+        return_dict: bool = True,
+    ) -> Any:
         """Take the processor's output, padded on the right.
 
         Given the `past` of an unpadded call, the inputs go on from there. `labels` (B, T) are the
-        indices of the next activities, or -100.
+        indices of the next activities, or -100. Without `return_dict`, the result is the tuple
+        (loss, logits, seconds, past).
         """
-        past = dict(past or {})
-        mask = (torch.ones_like(input_ids) if attention_mask is None else attention_mask).bool()
-        if start_times is None:
-            start_times = torch.full_like(input_ids, math.nan, dtype=torch.float64)
-        clock = self.clock(start_times, past)
-        logits, corrections = self.network(
-            mask,
-            past,
-            input_ids=input_ids,
-            part_ids=part_ids,
-            word_ids=word_ids,
-            clock=clock,
+        config, past = self.config, dict(past or {})
+        kept = None if attention_mask is None else attention_mask.flatten().nonzero()[:, 0]
+        clock = None
+        if config.timed:
+            if start_times is None:
+                start_times = torch.full_like(input_ids, math.nan, dtype=torch.float64)
+            clock = self.clock(start_times, past)
+        logits, corrections, codes = self.network(
+            kept, past, input_ids=input_ids, part_ids=part_ids, word_ids=word_ids, clock=clock
         )
-        families = self.config.num_families
-        components = logits.float().softmax(-1).unflatten(0, (families, -1)).mean(1)
-        if len(self.config.blend or ()) > families:
-            before = past.get("contexts") or [CASE_START] * len(input_ids)
-            contexts = list(map(contexts_of, input_ids.tolist(), before))
-            past["contexts"] = [case[-1] for case in contexts]
-            wanted = [contexts[case][position] for case, position in mask.nonzero().tolist()]
-            counted = np.array([list(map(table.after, wanted)) for table in self.counts()])
-            components = torch.cat([components, torch.from_numpy(counted).to(components.device)])
+        _, count, choices = logits.shape
+        families = logits.softmax(-1, torch.float32).view(config.num_families, -1, count, choices)
+        components = [families.mean(1)]
+        if (situations := self.situations) is not None:
+            components.append(situations(codes[:, 1 : 1 + choices])[None])
+        if len(config.blend or ()) > families.shape[0]:
+            components.append(self._counted(input_ids, kept, past))
 
-        log_probabilities = components.new_zeros(*mask.shape, logits.shape[-1])
-        log_probabilities[mask] = self.blend(components)
+        def padded(values: Tensor) -> Tensor:
+            if kept is not None:
+                zeros = values.new_zeros(input_ids.numel(), values.shape[1])
+                values = zeros.index_copy(0, kept, values)
+            return values.view(*input_ids.shape, -1)
+
+        log_probabilities = self.blend(torch.cat(components))
         seconds = loss = None
         if clock is not None:
-            seconds = self.median_seconds[input_ids].log1p()
-            seconds[mask] += corrections.mean(0)
+            seconds = self.median_seconds[input_ids].log1p() + padded(corrections.mean(0))
             seconds = seconds.expm1().clamp(min=0)
         if labels is not None:
-            loss = functional.nll_loss(log_probabilities[mask], labels[mask])
-        return NextActivityOutput(loss=loss, logits=log_probabilities, seconds=seconds, past=past)
+            loss = functional.nll_loss(log_probabilities, labels.flatten()[kept].flatten())
+        outputs = loss, padded(log_probabilities), seconds, past
+        return NextActivityOutput(*outputs) if return_dict else outputs
+
+    def _counted(self, input_ids: Tensor, kept: Tensor | None, past: Past) -> Tensor:
+        """The probabilities (tables, N, V) that each table of counts gives."""
+        before = past.get("contexts") or [CASE_START] * len(input_ids)
+        cases = list(map(contexts_of, input_ids.tolist(), before))
+        past["contexts"] = [case[-1] for case in cases]
+        contexts = [context for case in cases for context in case]
+        wanted = contexts if kept is None else [contexts[index] for index in kept.tolist()]
+        counted = np.array([list(map(table.after, wanted)) for table in self.counts()])
+        return torch.from_numpy(counted).to(input_ids.device)

@@ -1,23 +1,19 @@
 """The networks of the two presets: the paper's LSTM, and the default ensemble.
 
 Shapes: B cases, T positions, N positions that are not padding, V labels, I items, M members.
-An item is a label or a part of one, such as one hand's action.
+An item is a label or a part of one, such as one hand's action. `kept` (N,) indexes the B × T
+positions that are not padding, and is None where there is no padding.
 """
 
 import math
 from functools import cache
-from itertools import product
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from .configuration_activity import ActivityLSTMConfig
-
-# What a network remembers of the activities so far. Entries are replaced, never changed in place,
-# so a shallow copy branches a history.
-Past = dict[str, Any]
+from .history_activity import CODES, MEANINGS, Past, history_codes
 
 
 class PaperNetwork(nn.Module):
@@ -56,44 +52,36 @@ class PaperNetwork(nn.Module):
         return self.dense(self.dropout(torch.cat(states)[torch.cat(places).argsort()]))
 
     def forward(
-        self, mask: Tensor, past: Past, word_ids: Tensor, **unused: Tensor | None
-    ) -> tuple[Tensor, None]:
+        self, kept: Tensor | None, past: Past, word_ids: Tensor, **unused: Tensor | None
+    ) -> tuple[Tensor, None, None]:
+        cases, length, _ = word_ids.shape
+        kept = torch.arange(cases * length, device=word_ids.device) if kept is None else kept
         word_ids = torch.cat([past.get("words", word_ids[:, :0]), word_ids], dim=1)
         total = word_ids.shape[1]
         past["words"] = word_ids[:, -self.config.window :]
-        case, position = mask.nonzero(as_tuple=True)
-        position = position + total - mask.shape[1]
+        case, position = kept // length, kept % length + total - length
         first = (position - self.config.window + 1).clamp(min=0)
         logits = self.window_logits(
             word_ids.flatten(0, 1), case * total + first, case * total + position
         )
-        return logits[None], None
+        return logits[None], None, None
 
 
-# An item's past in a case is one byte: how long ago it last came, how often it has come, and how
-# many of the two activities before it then are the last two now. Code 0 is "not yet".
-AGES = (0, 1, 2, 3, 4, 6, 9, 15, 25, 50)
-TALLIES = (1, 2, 3, 5)
-CODES = 1 + len(AGES) * len(TALLIES) * 3
 GATES = 8
+# Parts that a label would add to the current activity, or drop from it, are counted up to this.
+MOST_CHANGES = 3
 
 
 @cache
-def _code_tables(device: torch.device) -> tuple[Tensor, Tensor, Tensor]:
-    """The code's share of each age and each tally, and what every code shows to the gates."""
+def _code_features(device: torch.device) -> Tensor:
+    """What each history code shows to the gates. Labels and parts have their own of both."""
     meanings = [[0.0] * GATES] + [
         [1, age == 0, age == 1, 0.7**age, 0.95**age, math.log(tally), echo >= 1, echo == 2]
-        for age, tally, echo in product(AGES, TALLIES, range(3))
+        for age, tally, echo in MEANINGS
     ]
     with torch.inference_mode(False):
-        age, tally = (
-            torch.bucketize(torch.arange(edges[-1] + 1), torch.tensor(edges), right=True) - 1
-            for edges in (AGES, TALLIES)
-        )
-        features = torch.tensor(meanings).T
-        # Labels and parts have their own codes and gates.
-        tables = 1 + age * len(TALLIES) * 3, tally * 3, torch.block_diag(features, features)
-        return tables[0].to(device), tables[1].to(device), tables[2].to(device)
+        features = torch.tensor(meanings, device=device).T
+        return torch.block_diag(features, features)
 
 
 class EnsembleNetwork(nn.Module):
@@ -132,6 +120,7 @@ class EnsembleNetwork(nn.Module):
         self.shared_gates = weights(1, 2 * GATES + 1)
         self.time_inputs = weights(3, size, scale=0.3)
         self.time_outputs = weights(hidden, 2)
+        self.change_scores = weights((MOST_CHANGES + 1) ** 2) if config.scores_changes else None
 
         for name, width in [
             ("label_items", 1 + config.parts_per_activity),
@@ -151,29 +140,9 @@ class EnsembleNetwork(nn.Module):
 
     def history_codes(self, items: Tensor, past: Past) -> Tensor:
         """The code of every item (B, T, I) after each activity's items (B, T, 1 + parts)."""
-        cases, length, _ = items.shape
-        labels = self.num_labels + 1
-        ages, tallies, _ = _code_tables(items.device)
-        recent = torch.cat([past.get("recent", items.new_zeros(cases, 2)), items[..., 0]], dim=1)
-        pairs = (recent[:, 1:] * labels + recent[:, :-1])[..., None]
-        elapsed = past.get("length", 0)
-        now = torch.arange(elapsed + 1, elapsed + length + 1, device=items.device)[:, None]
-        seen = items.new_zeros(cases, length, len(self.item_trust)).scatter_(2, items, 1)
-        # One running maximum finds both when an item last came and the two labels before it.
-        stamps = (seen * (now * labels**2 + pairs[:, :-1])).cummax(1).values
-        stamps = stamps.clamp(min=past.get("stamps", 0))
-        counts = seen.cumsum(1) + past.get("counts", 0)
-        past.update(recent=recent[:, -2:], length=elapsed + length)
-        past.update(stamps=stamps[:, -1:], counts=counts[:, -1:])
-
-        then, pair = stamps // labels**2, pairs[:, 1:]
-        before = stamps - then * labels**2
-        codes = ages[(now - then).clamp(max=AGES[-1])] + tallies[counts.clamp(max=TALLIES[-1])]
-        codes += (before // labels == pair // labels).long() + (before == pair)
-        codes *= counts > 0
-        codes[..., labels:] += CODES
-        codes[..., 0] = 0
-        return codes.to(torch.uint8)
+        count = 1 + self.num_labels + self.num_parts
+        codes = history_codes(items.cpu().numpy(), self.num_labels, count, past)
+        return torch.from_numpy(codes).to(items.device)
 
     def tables(self) -> dict[str, Tensor]:
         """Everything that depends on the weights alone."""
@@ -182,14 +151,23 @@ class EnsembleNetwork(nn.Module):
         words = _by_row(self.word_scale * embeddings @ self.word_projection)
         outputs = _bag(_by_row(self.item_outputs * self.item_trust), self.label_items)
         gates = self.item_gates * self.item_trust + 3 * self.shared_gates
-        return {
+        features = _code_features(gates.device).to(gates.dtype)
+        tables = {
             "first_rows": 2 * CODES * torch.arange(len(self.item_trust), device=gates.device),
+            "has_come": features[0] + features[GATES],
+            "features": features.expand(len(gates), -1, -1),
+            "is_current": features[GATES + 1],
             "words": words,
             "items": _by_row(self.item_embeddings * self.item_trust),
             "done": 0.6 * self.item_done * self.item_trust,
-            "outputs": outputs + 0.1 * _bag(words, self.label_words) @ self.word_outputs,
-            "scores": (gates[..., 1:] @ _code_tables(gates.device)[2] + gates[..., :1]).flatten(1),
+            "context": 0.3 * self.context_gates,
+            "outputs": (outputs + 0.1 * _bag(words, self.label_words) @ self.word_outputs).mT,
+            "scores": (gates[..., 1:] @ features + gates[..., :1]).flatten(1),
         }
+        if self.num_parts:
+            has_item = gates.new_zeros(self.num_labels, len(self.item_trust))
+            tables["parts"] = has_item.scatter_(1, self.label_items, 1)[:, 1 + self.num_labels :].T
+        return tables
 
     def score(
         self,
@@ -197,48 +175,51 @@ class EnsembleNetwork(nn.Module):
         word_ids: Tensor,
         clock: Tensor | None,
         codes: Tensor,
-        mask: Tensor,
+        kept: Tensor | None,
         past: Past,
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor | None]:
         """Each member's logits (M, N, V) and log time corrections (M, N, 2), for codes (N, I)."""
         tables = past["tables"] = past.get("tables") or self.tables()
-        members, (cases, length) = len(self.lstms), mask.shape
+        cases, length, _ = items.shape
         inputs = _bag(tables["items"], items.flatten(0, 1))
         inputs = inputs + _bag(tables["words"], word_ids.flatten(0, 1))  # (M, B × T, size)
         if clock is not None:
             inputs = inputs + clock.flatten(0, 1) @ self.time_inputs
         inputs = self._dropout(inputs)
-        hidden = self._recur(inputs.unflatten(1, (cases, length)), past) + inputs @ self.skip
-        hidden = hidden.index_select(1, mask.flatten().nonzero()[:, 0])  # (M, N, hidden)
+        hidden = self._recur(inputs, cases, length, past).baddbmm(inputs, self.skip)
+        hidden = hidden if kept is None else hidden.index_select(1, kept)  # (M, N, hidden)
 
-        codes = codes.long()
-        done = self._dropout((codes % CODES > 0).to(hidden.dtype))
-        hidden = self._dropout(hidden + done @ tables["done"])
-        by_code = 0.3 * hidden @ self.context_gates @ _code_tables(codes.device)[2]
+        members = hidden.shape[0]
+        done = self._dropout(tables["has_come"].take(codes)).expand(members, -1, -1)
+        hidden = self._dropout(hidden.baddbmm(done, tables["done"]))
+        by_code = hidden.bmm(tables["context"]).bmm(tables["features"])
         own_row = codes + tables["first_rows"]
         scores = by_code.gather(2, codes.expand(members, -1, -1))  # (M, N, I)
         scores = scores + tables["scores"].index_select(1, own_row.flatten()).view_as(scores)
 
         labels = self.num_labels + 1
-        logits = scores[..., 1:labels] + hidden @ tables["outputs"].mT
+        logits = scores[..., 1:labels].baddbmm(hidden, tables["outputs"])
         if self.num_parts:
-            if "parts" not in tables:
-                has_item = scores.new_zeros(labels - 1, codes.shape[1])
-                tables["parts"] = has_item.scatter_(1, self.label_items, 1)[:, labels:].T
             logits = logits + scores[..., labels:] @ tables["parts"]
-        return logits, 0.3 * hidden @ self.time_outputs
+            if self.change_scores is not None:
+                changes = _changes(tables["is_current"].take(codes[:, labels:]), tables)
+                logits = logits + (3 * self.change_scores).index_select(1, changes).view_as(logits)
+        return logits, None if clock is None else 0.3 * hidden @ self.time_outputs
 
     def forward(
         self,
-        mask: Tensor,
+        kept: Tensor | None,
         past: Past,
         input_ids: Tensor,
         part_ids: Tensor,
         word_ids: Tensor,
         clock: Tensor | None,
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[Tensor, Tensor | None, Tensor]:
+        """What `score` gives, and the history codes."""
         items = self.items(input_ids, part_ids)
-        return self.score(items, word_ids, clock, self.history_codes(items, past)[mask], mask, past)
+        codes = self.history_codes(items, past).flatten(0, 1)
+        codes = codes if kept is None else codes[kept]
+        return *self.score(items, word_ids, clock, codes, kept, past), codes
 
     def _dropout(self, values: Tensor) -> Tensor:
         if not self.training:
@@ -247,13 +228,14 @@ class EnsembleNetwork(nn.Module):
         rate = self.config.dropout
         return values * torch.rand_like(values).ge_(rate).div_(1 - rate)
 
-    def _recur(self, inputs: Tensor, past: Past) -> Tensor:
-        """Each member's LSTM over its inputs (M, B, T, size), giving (M, B × T, hidden)."""
-        members, cases, length, _ = inputs.shape
-        hidden, cell = past.get("lstm") or inputs.new_zeros(2, members, cases, self.skip.shape[2])
+    def _recur(self, inputs: Tensor, cases: int, length: int, past: Past) -> Tensor:
+        """Each member's LSTM over its inputs (M, B × T, size), giving (M, B × T, hidden)."""
+        hidden, cell = past.get("lstm") or inputs.new_zeros(
+            2, len(inputs), cases, self.skip.shape[2]
+        )
         if length > 1 or self.training:
             runs = [
-                lstm(own, (own_hidden[None], own_cell[None]))
+                lstm(own.unflatten(0, (cases, length)), (own_hidden[None], own_cell[None]))
                 for lstm, own, own_hidden, own_cell in zip(
                     self.lstms, inputs, hidden, cell, strict=True
                 )
@@ -264,25 +246,34 @@ class EnsembleNetwork(nn.Module):
         if "cell" not in past:
             layers = [list(lstm.parameters()) for lstm in self.lstms]
             input_weight, hidden_weight, *biases = map(torch.stack, zip(*layers, strict=True))
-            weight = torch.cat([input_weight, hidden_weight], dim=2).mT.contiguous()
+            weight = torch.cat([input_weight, hidden_weight], dim=2).mT
             past["cell"] = (biases[0] + biases[1])[:, None], weight
         bias, weight = past["cell"]
-        gates = torch.baddbmm(bias, torch.cat([inputs[:, :, 0], hidden], dim=2), weight)
+        gates = torch.baddbmm(bias, torch.cat([inputs, hidden], dim=2), weight)
         admit, forget, _, emit = gates.sigmoid().chunk(4, dim=2)
-        cell = forget * cell + admit * gates.chunk(4, dim=2)[2].tanh()
+        size = cell.shape[2]
+        cell = (forget * cell).addcmul(admit, gates.narrow(2, 2 * size, size).tanh())
         past["lstm"] = emit * cell.tanh(), cell
         return past["lstm"][0]
 
 
+def _changes(current: Tensor, tables: dict[str, Tensor]) -> Tensor:
+    """How many parts each label would add to the current ones (N, parts) and drop, as one index."""
+    staying = current @ tables["parts"]
+    added = (tables["parts"].sum(0) - staying).clamp(max=MOST_CHANGES)
+    dropped = (current.sum(1, keepdim=True) - staying).clamp(max=MOST_CHANGES)
+    return (added * (MOST_CHANGES + 1) + dropped).long().flatten()
+
+
 def _bag(table: Tensor, ids: Tensor) -> Tensor:
-    """Sum the rows (N, K) of a table (rows, M, size) at a steady scale, giving (M, N, size)."""
-    counts = ids.count_nonzero(1).clamp(min=1).to(table.dtype)
-    weights = (0.6 * counts.rsqrt())[:, None].expand_as(ids)
-    sums = functional.embedding_bag(
-        ids, table.flatten(1), mode="sum", per_sample_weights=weights, padding_idx=0
-    )
-    return sums.view(len(ids), table.shape[1], -1).transpose(0, 1)
+    """Sum the rows (N, K) of a table from `_by_row` at a steady scale, giving (M, N, size)."""
+    if ids.shape[1] == 1:
+        return table.index_select(0, ids.flatten()).transpose(0, 1)
+    counts = ids.bool().sum(1, keepdim=True, dtype=table.dtype)
+    sums = functional.embedding_bag(ids, table.flatten(1), mode="sum", padding_idx=0)
+    return (sums * counts.clamp_(min=1).rsqrt_()).view(-1, *table.shape[1:]).transpose(0, 1)
 
 
 def _by_row(table: Tensor) -> Tensor:
-    return table.transpose(0, 1).contiguous()
+    """(rows, M, size), with zeros in the padding's row."""
+    return functional.pad(0.6 * table[:, 1:].transpose(0, 1), (0, 0, 0, 0, 1, 0)).contiguous()

@@ -15,10 +15,11 @@ Prediction = dict[str, Any]
 REVIEWED_AT_ONCE = 512
 
 
-def _state_at(output: Any, position: int) -> dict[str, Any]:
-    state = {"probabilities": output.logits[0, position].exp(), "past": output.past}
-    if output.seconds is not None:
-        state["seconds"] = output.seconds[0, position].tolist()
+def _state_at(outputs: tuple[Any, ...], position: int) -> dict[str, Any]:
+    _, logits, seconds, past = outputs
+    state = {"probabilities": logits[0, position].exp(), "past": past}
+    if seconds is not None:
+        state["seconds"] = seconds[0, position].tolist()
     return state
 
 
@@ -55,9 +56,11 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
         options = self._with_defaults(options)
         states = [self._state_after([])]
         for start in range(0, len(history) - 1, REVIEWED_AT_ONCE):
-            inputs = self._on_device(history[start : start + REVIEWED_AT_ONCE])
-            output = self.model(**inputs, past=states[-1]["past"])
-            states += [_state_at(output, position) for position in range(output.logits.shape[1])]
+            steps = history[start : start + REVIEWED_AT_ONCE]
+            outputs = self.model(
+                **self.preprocess(steps), past=states[-1]["past"], return_dict=False
+            )
+            states += [_state_at(outputs, position) for position in range(len(steps))]
         label_ids = map(self.processor.id_of, history)
         return [
             {
@@ -93,19 +96,18 @@ class NextActivityPipeline(PrivateByDefault, Pipeline):
         return {}, {}, {name: value for name, value in options.items() if value is not None}
 
     def preprocess(self, history: Sequence[Activity]) -> dict[str, Any]:
-        return dict(self.processor([history]))
+        arrays = self.processor.arrays([history])
+        del arrays["attention_mask"]  # One history has no padding.
+        return {name: torch.from_numpy(array).to(self.device) for name, array in arrays.items()}
 
     def _forward(self, inputs: dict[str, Any], past: Any = None) -> dict[str, Any]:
         if not inputs["input_ids"].numel():
             return {"probabilities": self.model.first_probabilities(), "past": past}
-        return _state_at(self.model(**inputs, past=past), -1)
-
-    def _on_device(self, activities: Sequence[Activity]) -> dict[str, Any]:
-        return {name: ids.to(self.device) for name, ids in self.preprocess(activities).items()}
+        return _state_at(self.model(**inputs, past=past, return_dict=False), -1)
 
     @torch.inference_mode()
     def _state_after(self, activities: Sequence[Activity], past: Any = None) -> dict[str, Any]:
-        return self._forward(self._on_device(activities), past)
+        return self._forward(self.preprocess(activities), past)
 
     def postprocess(
         self, state: dict[str, Any], top_k: int = 5, precision: float | None = None

@@ -51,11 +51,14 @@ def words_of(label: str) -> list[str]:
     return regex.findall(r"[\p{L}\p{N}\p{M}]+", unicodedata.normalize("NFC", label).lower())
 
 
-def parts_of(label: str, two_handed: bool) -> list[str]:
+def parts_of(label: str, two_handed: bool, triplet_ends: bool) -> list[str]:
     """What a label can share with others: each of its actions, and each element of each hand."""
     actions = regex.split("[|;]", key_of(label))
     if not two_handed:
-        return list(dict.fromkeys(actions))
+        triplets = [action.split(",") for action in actions if action.count(",") == 2]
+        # A triplet's instrument and target outlast its verb.
+        ends = [end for first, _, last in triplets for end in (f"{first},,", f",,{last}")]
+        return list(dict.fromkeys(actions + ends if triplet_ends else actions))
     parts = []
     for hand, action in zip(HANDS, actions, strict=False):
         elements = zip(ELEMENTS, action.split(","), strict=False)
@@ -72,12 +75,14 @@ class ActivityProcessor(PrivateByDefault, ProcessorMixin):
         self,
         labels: Sequence[str],
         actions: Sequence[Sequence[Mapping[str, Any]]] | None = None,
+        triplet_ends: bool = False,
     ) -> None:
         super().__init__()
         self.labels = list(labels)
         self.actions = [[dict(one) for one in own] for own in actions or [[]] * len(labels)]
+        self.triplet_ends = triplet_ends
         self.two_handed = any(one["hand"] for own in self.actions for one in own)
-        parts = [parts_of(label, self.two_handed) for label in self.labels]
+        parts = [parts_of(label, self.two_handed, triplet_ends) for label in self.labels]
         most_parts = max(map(len, parts), default=0)
         # Where no label has two parts, parts would only repeat the labels.
         self.parts_per_activity = most_parts if most_parts > 1 else 0
@@ -102,11 +107,17 @@ class ActivityProcessor(PrivateByDefault, ProcessorMixin):
         self, histories: Sequence[Sequence[Activity]], return_tensors: str = "pt"
     ) -> BatchFeature:
         """Encode a list of histories, padded on the right."""
+        arrays = self.arrays(histories)
+        if return_tensors == "np":
+            return BatchFeature(arrays)
+        return BatchFeature({name: torch.from_numpy(array) for name, array in arrays.items()})
+
+    def arrays(self, histories: Sequence[Sequence[Activity]]) -> dict[str, np.ndarray]:
         if isinstance(histories, str) or any(isinstance(one, str) for one in histories):
             raise ValueError("Expected a list of histories, each a list of activities.")
         shape = len(histories), max(map(len, histories), default=0)
         ids = np.zeros((*shape, 2 + WORDS_PER_ACTIVITY + self.parts_per_activity), np.int64)
-        starts = np.full(shape, math.nan)
+        starts, timed = np.full(shape, math.nan), False
         for row, history in enumerate(histories):
             for column, activity in enumerate(history):
                 label = label_of(activity)
@@ -114,7 +125,7 @@ class ActivityProcessor(PrivateByDefault, ProcessorMixin):
                 if isinstance(activity, Mapping) and (start := activity.get("start")) is not None:
                     if not isinstance(start, Real):
                         raise ValueError(f"Expected `start` in seconds, found {start!r}.")
-                    starts[row, column] = start
+                    starts[row, column], timed = start, True
             ids[row, : len(history), -1] = 1
         arrays = {
             "input_ids": ids[..., 0],
@@ -122,11 +133,9 @@ class ActivityProcessor(PrivateByDefault, ProcessorMixin):
             "part_ids": ids[..., 1 + WORDS_PER_ACTIVITY : -1],
             "attention_mask": ids[..., -1],
         }
-        if not np.isnan(starts).all():
+        if timed:
             arrays["start_times"] = starts
-        if return_tensors == "np":
-            return BatchFeature(arrays)
-        return BatchFeature({name: torch.from_numpy(array) for name, array in arrays.items()})
+        return arrays
 
     def _encode(self, label: str) -> list[int]:
         def padded(names: list[str], ids: dict[str, int], width: int) -> list[int]:
@@ -136,8 +145,9 @@ class ActivityProcessor(PrivateByDefault, ProcessorMixin):
 
         label_id = self.label_ids.get(key_of(label), 0)
         label = self.labels[label_id - 1] if label_id else label
+        parts = parts_of(label, self.two_handed, self.triplet_ends)
         return [
             label_id,
             *padded(words_of(label), self.word_ids, WORDS_PER_ACTIVITY),
-            *padded(parts_of(label, self.two_handed), self.part_ids, self.parts_per_activity),
+            *padded(parts, self.part_ids, self.parts_per_activity),
         ]

@@ -20,7 +20,7 @@ from hf_surg.training import Record, Run, Trained, override
 
 LARGE_FROM_PREDICTIONS = 5000
 SMALL = {"hidden_size": 80, "epochs": 15, "batch_size": 256}
-LARGE = {"hidden_size": 160, "epochs": 25, "batch_size": 700}
+LARGE = {"hidden_size": 112, "epochs": 20, "batch_size": 700}
 
 
 def words_of(dataset: Dataset) -> list[str]:

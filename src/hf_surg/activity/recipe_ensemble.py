@@ -1,7 +1,7 @@
 """Training the default ensemble on whole cases.
 
 Choosing and fitting are one run: some members each hold back a fold of the cases, which sets the
-stopping point, blend and calibration, while the last member learns from every case.
+stopping point, blend and calibration, while the others learn from every case.
 """
 
 import math
@@ -17,13 +17,16 @@ from hf_surg.activity.calibration import HeldBack, calibrate
 from hf_surg.activity.cases import Encoded, by_length, collate, ngram_rows
 from hf_surg.activity.counts_activity import BackoffCounts
 from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
+from hf_surg.activity.pooling import pool
 from hf_surg.activity.processing_activity import ActivityProcessor
 from hf_surg.activity.settings import EnsembleSettings
+from hf_surg.activity.situations_activity import Situations
 from hf_surg.data.splits import folds
 from hf_surg.training import Record, Run, Schedule, fit, steps_for
 
 # Folds are held back until they hold this many predictions.
 ENOUGH_HELD_BACK = 2000
+FEWEST_MEMBERS = 4
 FEWEST_BATCHES = 8
 # Past this many predictions, epochs fall as the square root of the data.
 FULL_EPOCHS_UP_TO = 12_000
@@ -35,7 +38,8 @@ TIME_LOSS_WEIGHT = 0.3
 PASS_COST = 400
 # Cases that train without their times, so that the model also works where there are none.
 UNTIMED_SHARE = 0.25
-STARTING_COUNTS_SHARE = 0.25
+# Where the blend starts, for the networks, the situations and the counts.
+STARTING_WEIGHTS = 3, 2, 1
 # A held-back fold is seen by one member. All of them together are more often right, and less sure.
 ENSEMBLE_TEMPERATURE = 0.94
 
@@ -54,11 +58,12 @@ def train(
     learns = _who_learns(cases, len(validation), settings.folds, run.seed)
     timed = settings.use_times and any(case.seconds[:, 0].isfinite().any() for case in cases)
     model = build(members_per_family=len(learns), timed=timed).to(run.device)
-    families, tables = model.config.num_families, 1 + int(model.ngrams[:, 0].max())
-    model.config.blend = [(1 - STARTING_COUNTS_SHARE) / families] * families
-    model.config.blend += [STARTING_COUNTS_SHARE / tables] * tables
+    batches = Batches(model, everything, learns, run.seed)
+    # One situation tells no moment from another, and may be the mean of too few cases.
+    if len((situations := batches.situations(range(len(cases)))).centres) > 1:
+        model.situations, model.config.num_situations = situations, len(situations.centres)
+    model.config.blend = _starting_blend(model)
 
-    batches = Batches(model, everything, learns)
     held = (~learns).any(0).nonzero()[:, 0].tolist()
     held_batches = [
         [held[i] for i in rows] for rows in by_length([len(everything[i]) for i in held])
@@ -93,12 +98,21 @@ def _who_learns(cases: Sequence[Encoded], validation: int, most: int, seed: int)
     predictions = max(1, sum(len(cases[row]) - 1 for row in fresh))
     parts = max(2, min(len(fresh), max(most, predictions // ENOUGH_HELD_BACK)))
     holders = min(most, parts, math.ceil(ENOUGH_HELD_BACK * parts / predictions))
-    learns = torch.ones(holders + 1, len(cases) + validation, dtype=torch.bool)
+    learns = torch.ones(
+        max(holders + 1, min(most + 1, FEWEST_MEMBERS)), len(cases) + validation, dtype=torch.bool
+    )
     learns[:, len(cases) :] = False
     if not validation and len(fresh) > 1:
         fold = torch.tensor(folds(fresh, parts, seed))
         learns[:holders, fresh] = fold != torch.arange(holders)[:, None]
     return learns
+
+
+def _starting_blend(model: ActivityLSTMForNextActivity) -> list[float]:
+    sizes = model.config.num_families, int(model.situations is not None), len(model.counts())
+    pairs = zip(STARTING_WEIGHTS, sizes, strict=True)
+    weights = [weight / size for weight, size in pairs for _ in range(size)]
+    return [weight / sum(weights) for weight in weights]
 
 
 def _schedule(settings: EnsembleSettings, cases: int, predictions: int) -> Schedule:
@@ -135,11 +149,15 @@ class Batches:
     """The cases with their history codes worked out once, and the losses on batches of them."""
 
     def __init__(
-        self, model: ActivityLSTMForNextActivity, cases: Sequence[Encoded], learns: Tensor
+        self,
+        model: ActivityLSTMForNextActivity,
+        cases: Sequence[Encoded],
+        learns: Tensor,
+        seed: int,
     ) -> None:
-        self._model, self._cases = model, cases
+        self._model, self._cases, self._seed = model, cases, seed
         self._learns = learns.to(model.device)
-        self._counts: dict[bytes, list[BackoffCounts]] = {}
+        self._counted: dict[bytes, tuple[Situations, list[BackoffCounts]]] = {}
         self._codes: dict[int, Tensor] = {}
         network = model.network
         self._inputs = []
@@ -149,13 +167,17 @@ class Batches:
                 {"words": inputs["word_ids"], "mask": inputs["attention_mask"].bool()}
             )
             self._inputs[-1]["items"] = network.items(inputs["input_ids"], inputs["part_ids"])
-            if (clock := model.clock(inputs["start_times"][None], {})) is not None:
-                self._inputs[-1]["clock"] = clock[0]
+            if model.config.timed:
+                self._inputs[-1]["clock"] = model.clock(inputs["start_times"][None], {})[0]
         for rows in by_length([len(case) for case in cases], positions=512):
-            codes = network.history_codes(self._collate(rows)["items"], {})
+            codes = network.history_codes(self._collate(rows)["items"], {}).byte()
             self._codes |= {
                 row: own[: len(cases[row])] for row, own in zip(rows, codes, strict=True)
             }
+
+    def situations(self, rows: Sequence[int]) -> Situations:
+        targets = [self._cases[row].targets for row in rows]
+        return pool(list(map(self._label_codes, rows)), targets, self._seed).to(self._model.device)
 
     def training_loss(self, indices: Tensor) -> Tensor:
         """Batches mix long and short cases, which learns better. The longest may pass apart."""
@@ -189,24 +211,30 @@ class Batches:
             case, unseen = self._cases[row], ~self._learns[:, row]
             own, start = slice(start, start + len(case)), start + len(case)
             networks = logits[:, own].float().unflatten(0, (families, -1))[:, unseen].softmax(-1)
-            tables = self._counts_without(unseen)
+            situations, tables = self._counted_by(unseen)
             counted = np.array([list(map(table.after, case.contexts)) for table in tables])
-            components = torch.cat([networks.mean(1).cpu(), torch.from_numpy(counted)])
-            held.append(HeldBack(case, components, tables[0]))
+            components = [networks.mean(1).cpu(), torch.from_numpy(counted)]
+            if self._model.situations is not None:
+                components.insert(1, situations(self._label_codes(row).long())[None].cpu())
+            held.append(HeldBack(case, torch.cat(components), tables[0]))
             if log_seconds is not None:
                 seconds = log_seconds[unseen.repeat(families), own].mean(0).expm1().clamp(min=0)
                 medians = self._model.median_seconds.cpu()[case.inputs["input_ids"]]
                 held[-1].seconds = seconds.cpu(), medians
         return held
 
-    def _counts_without(self, members: Tensor) -> list[BackoffCounts]:
-        """The counts of only what these members learnt from, then any of the source."""
+    def _counted_by(self, members: Tensor) -> tuple[Situations, list[BackoffCounts]]:
+        """The situations and counts of only what these members learnt, and any source's counts."""
         learnt = self._learns[members].any(0).cpu().numpy()
-        if (key := learnt.tobytes()) not in self._counts:
-            rows = ngram_rows(self._cases[row] for row in np.flatnonzero(learnt).tolist())
-            own = BackoffCounts(rows, self._model.config.num_labels)
-            self._counts[key] = [own, *self._model.counts()[1:]]
-        return self._counts[key]
+        if (key := learnt.tobytes()) not in self._counted:
+            rows = np.flatnonzero(learnt).tolist()
+            ngrams = ngram_rows(self._cases[row] for row in rows)
+            own = BackoffCounts(ngrams, self._model.config.num_labels)
+            self._counted[key] = self.situations(rows), [own, *self._model.counts()[1:]]
+        return self._counted[key]
+
+    def _label_codes(self, row: int) -> Tensor:
+        return self._codes[row][:, 1 : 1 + self._model.network.num_labels]
 
     def _collate(self, rows: list[int]) -> dict[str, Tensor]:
         return collate([self._inputs[row] for row in rows], self._model.device)
@@ -217,9 +245,9 @@ class Batches:
         clock, mask = batch.get("clock"), batch["mask"]
         if clock is not None and self._model.training:
             clock = clock * (torch.rand_like(clock[:, :1, :1]) >= UNTIMED_SHARE)
-        codes = torch.cat([self._codes[row] for row in rows])
+        codes = torch.cat([self._codes[row] for row in rows]).long()
         logits, corrections = self._model.network.score(
-            batch["items"], batch["words"], clock, codes, mask, {}
+            batch["items"], batch["words"], clock, codes, mask.flatten().nonzero()[:, 0], {}
         )
         if clock is None:
             return logits, None

@@ -20,7 +20,7 @@ LAYERS: dict[str, dict[str, tuple[str, ...]]] = {
         "lstm": ("lstms.", "skip"),
         "output": (
             *("item_done", "item_outputs", "word_outputs", "time_outputs"),
-            *("item_gates", "context_gates", "shared_gates"),
+            *("item_gates", "context_gates", "shared_gates", "change_scores"),
         ),
         "counts": (),
     },
@@ -125,5 +125,5 @@ def carry_weights(
                 new[member, new_words] = old[name][parent, old_words]
             elif name.startswith("item_"):
                 new[member, new_items] = old[name][parent, old_items] * retrust
-            elif not name.startswith("lstms."):
+            elif name in old and not name.startswith("lstms."):
                 new[member] = old[name][parent]

@@ -23,6 +23,8 @@ NOISE_IMAGES = 8
 NEIGHBOURS = 32
 SHARPNESS = 3.0
 RIDGE = 0.1
+# Other backbones gain little from a batch on a CPU, and round an image differently in one.
+CPU_BATCHES = {"dinov2": 4}
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:
@@ -86,8 +88,8 @@ class ImageEncoder(nn.Module):
         """The features for prediction and the cache, rounded to the bfloat16 that it stores."""
         backbone = self.backbone if self.precision == self.backbone.dtype else self._reduced()
         pixel_values = pixel_values.to(backbone.device)
-        # A CPU gains little from a batch, and alone an image's rounding never depends on others.
-        batches = pixel_values.split(1) if backbone.device.type == "cpu" else [pixel_values]
+        size = CPU_BATCHES.get(backbone.config.model_type, 1)
+        batches = pixel_values.split(size) if backbone.device.type == "cpu" else [pixel_values]
         return torch.cat([torch.cat(self.parts(backbone, b), dim=1) for b in batches]).bfloat16()
 
     def _reduced(self) -> Any:

@@ -66,6 +66,7 @@ def _activity_facts(trained: Trained) -> dict[str, Any]:
         "name": "Next surgical activity",
         "labels": trained.processor.labels,
         "longest_run": LONGEST_CONTEXT + 1,
+        "situations": trained.model.config.num_situations,
         "timed": trained.model.config.timed,
     }
 

@@ -27,8 +27,17 @@ CODE = {
     "activity_lstm": [f"{part}_activity.py" for part in (*_PARTS, "networks", "counts")],
     "daisi": [f"{part}_daisi.py" for part in _PARTS],
 }
-_MODEL_DATA = (CARD, CURVE, CONFIG, "generation_config.json", PROCESSOR, RECORD)
-MODEL_FILES = (*_MODEL_DATA, *WEIGHTS, SHARD_INDEX, *chain(*CODE.values()))
+_CODE_FROM_FORMAT_2 = ("history_activity.py", "situations_activity.py")
+_IF_PRESENT = (
+    CARD,
+    CURVE,
+    CONFIG,
+    "generation_config.json",
+    PROCESSOR,
+    RECORD,
+    *_CODE_FROM_FORMAT_2,
+)
+MODEL_FILES = (*_IF_PRESENT, *WEIGHTS, SHARD_INDEX, *chain(*CODE.values()))
 
 _LOCAL_PATH = re.compile(r"(/|~/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\|file:)\S")
 
@@ -98,17 +107,20 @@ def folder_contents(folder: Path) -> Contents:
 
 def model_contents(folder: Path) -> Contents:
     _require(folder, [CONFIG], "Name a folder that `hf-surg train` wrote.")
-    model_type = _read_json(folder / CONFIG).get("model_type")
+    config = _read_json(folder / CONFIG)
+    model_type = config.get("model_type")
     if model_type not in CODE:
         raise UserError(
             f"Expected {folder} to hold a model from `hf-surg train`, found a {model_type!r} model."
         )
     weights = _weight_files(folder)
     needed = [PROCESSOR, *weights, *CODE[model_type]]
+    if model_type == "activity_lstm" and config.get("format_version") != 1:
+        needed += _CODE_FROM_FORMAT_2
     _require(folder, needed, "Train it again, or save both the model and its processor there.")
     for name in set(weights) - {SHARD_INDEX}:
         _check_weights(folder / name)
-    names = sorted({*needed, *(name for name in _MODEL_DATA if (folder / name).is_file())})
+    names = sorted({*needed, *(name for name in _IF_PRESENT if (folder / name).is_file())})
     files: dict[str, Path | bytes] = {name: folder / name for name in names}
     for name in {CONFIG, RECORD} & set(names):
         document = _read_json(folder / name)
@@ -119,7 +131,7 @@ def model_contents(folder: Path) -> Contents:
         count = len(_read_json(folder / PROCESSOR).get("instructions", ()))
         reveals = f"a memory of {count:,} training instructions, word for word"
     else:
-        reveals = "the activity labels, and counts of their short runs in the training cases"
+        reveals = "the activity labels, and counts of what followed what in the training cases"
     return Contents("model", files, MODEL_FILES, [reveals], has_memory, _staying(folder, names))
 
 
