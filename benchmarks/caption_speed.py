@@ -15,7 +15,7 @@ from typing import Any
 
 from benchmarks.captions import FRAMES, images_in
 from benchmarks.plain_daisi import PlainDaisi
-from benchmarks.tables import parser_for
+from benchmarks.tables import header, parser_for, row, seconds
 from hf_surg.caption import recipe
 from hf_surg.caption.pipeline_daisi import SurgicalInstructionPipeline
 from hf_surg.caption.processing_daisi import words_of
@@ -27,12 +27,6 @@ SAMPLE = 64
 SINGLES = 15
 
 
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = work()
-    return time.perf_counter() - start, result
-
-
 def spread(items: Sequence[Any], count: int) -> Sequence[Any]:
     """At most `count`, from start to end: neighbouring frames have texts of one length."""
     return items[:: max(1, len(items) // count)][:count]
@@ -41,8 +35,8 @@ def spread(items: Sequence[Any], count: int) -> Sequence[Any]:
 def caption_seconds(caption: Callable[[list[Path]], Any], paths: list[Path]) -> tuple[float, float]:
     """Seconds an image, files to text: in a folder, and one by one. Both are warm."""
     caption(paths[:1])
-    singles = [timed(partial(caption, [path]))[0] for path in spread(paths, SINGLES)]
-    return timed(partial(caption, paths))[0] / len(paths), statistics.median(singles)
+    singles = [seconds(partial(caption, [path])) for path in spread(paths, SINGLES)]
+    return seconds(partial(caption, paths), 3) / len(paths), statistics.median(singles)
 
 
 def main() -> None:
@@ -61,20 +55,20 @@ def main() -> None:
     unseen = [folder / rows[i + 1]["file_name"] for i in spread(taught, SAMPLE)]
 
     plain = PlainDaisi(texts)
-    one_pass, _ = timed(partial(plain.train_epoch, paths[:SAMPLE], texts[:SAMPLE]))
+    one_pass = seconds(partial(plain.train_epoch, paths[:SAMPLE], texts[:SAMPLE]))
     plain_training = one_pass * EPOCHS * len(paths) / len(paths[:SAMPLE])
     words = round(statistics.mean(len(words_of(text)) for text in texts)) + 1
     plain_folder, plain_single = caption_seconds(partial(plain.caption, words=words), unseen)
 
-    print("| Work | Plain | hf_surg | Ratio | Target |\n|---|---|---|---|---|")
+    header("Work", "Plain", "hf_surg", "Ratio", "Target")
     data = images_in(folder).select(taught)
     for encoder in options.encoder or [None]:
         settings = {"epochs": EPOCHS} | ({"encoder": encoder} if encoder else {})
+        start = time.perf_counter()
         with tempfile.TemporaryDirectory() as empty:
             os.environ["HF_SURG_CACHE"] = empty
-            training, trained = timed(
-                partial(recipe.train, data, None, preset="default", settings=settings, run=Run())
-            )
+            trained = recipe.train(data, None, preset="default", settings=settings, run=Run())
+        training = time.perf_counter() - start
         mentor = SurgicalInstructionPipeline(model=trained.model, processor=trained.processor)
         in_folder, single = caption_seconds(partial(mentor, abstain=False), unseen)
         for work, theirs, ours, unit, target in (
@@ -89,8 +83,8 @@ def main() -> None:
             ),
         ):
             name = f"{work} ({encoder})" if encoder else work
-            times = f"{theirs:.0f} {unit} | {ours:.0f} {unit}"
-            print(f"| {name} | {times} | {theirs / ours:.1f}× | {target}× |")
+            times = f"{theirs:.0f} {unit}", f"{ours:.0f} {unit}"
+            row(name, *times, f"{theirs / ours:.1f}×", f"{target}×")
 
 
 if __name__ == "__main__":

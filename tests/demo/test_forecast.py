@@ -4,7 +4,8 @@ import math
 import pytest
 
 from hf_surg.demo.forecast import continuations, likely_instruments
-from hf_surg.demo.views import brief, clock, percent
+from hf_surg.demo.views import brief, percent
+from hf_surg.durations import clock
 
 CHAIN = {
     None: {"a": 0.5, "b": 0.4, "c": 0.1},
@@ -56,7 +57,7 @@ def test_rounding_never_shows_certainty():
 
 def test_any_time_in_a_table_can_be_shown():
     shown = [clock(seconds) for seconds in (-30, -0.2, 59.6, 90_061, 3.6e15)]
-    assert shown == ["−0:00:30", "0:00:00", "0:01:00", "25:01:01", "1000000000000:00:00"]
+    assert shown == ["-0:00:30", "0:00:00", "0:01:00", "25:01:01", "1000000000000:00:00"]
 
 
 def test_shortening_keeps_actions_apart():

@@ -1,5 +1,7 @@
 """The `hf-surg` command. Each command imports the library only when it runs, so help is quick."""
 
+import atexit
+import gc
 import os
 import sys
 
@@ -31,6 +33,9 @@ app.add_typer(study.app, name="study")
 
 def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    # Sweeping the libraries' objects, on import and at exit, would take a quarter of a command.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="hf-surg")
     except (UserError, OSError) as error:

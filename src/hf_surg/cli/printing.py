@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from typing import Any
 from unicodedata import category
+
+from hf_surg.durations import clock
 
 
 def print_json(document: Any) -> None:
@@ -44,7 +45,7 @@ def print_predictions(results: Sequence[Mapping[str, Any]]) -> None:
         if "case_id" in result:
             title += f", case {result['case_id']}"
         if "seconds" in result:
-            title += f" at {_clock(result['seconds'])}"
+            title += f" at {clock(result['seconds'])}"
         lines = [title]
         if result.get("unknown"):
             lines.append(
@@ -57,7 +58,7 @@ def print_predictions(results: Sequence[Mapping[str, Any]]) -> None:
         else:
             lines += map(_answer, result["predictions"])
         if "seconds_to_next" in first:
-            waits = map(_clock, (first["seconds_to_next"], first["seconds_to_end"]))
+            waits = map(clock, (first["seconds_to_next"], first["seconds_to_end"]))
             lines.append(
                 "  From the start of this activity: about {} to the next, {} to the end.".format(
                     *waits
@@ -73,7 +74,3 @@ def _answer(entry: Mapping[str, Any]) -> str:
         return f"  {entry['score']:6.1%}  {entry['label']}"
     # An instruction's score ranks it, and is no probability.
     return f"  {entry['score']:.2f}  {entry['generated_text']}  [{entry['source']}]"
-
-
-def _clock(seconds: float) -> str:
-    return str(timedelta(seconds=round(seconds)))

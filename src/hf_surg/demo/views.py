@@ -11,18 +11,14 @@ import gradio as gr
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image, ImageOps
 
+from hf_surg.durations import clock
+
 PAGE = Path(__file__).parent / "page"
 
 
 def percent(share: float) -> str:
     """Rounding never makes the possible look impossible, or the likely certain."""
     return "<1%" if share < 0.005 else ">99%" if share >= 0.995 else f"{share:.0%}"
-
-
-def clock(seconds: float) -> str:
-    """Hours, minutes and seconds. A step before the incision may have a negative time."""
-    minutes, second = divmod(abs(whole := round(seconds)), 60)
-    return f"{'−' if whole < 0 else ''}{minutes // 60}:{minutes % 60:02}:{second:02}"
 
 
 def brief(action: str) -> str:
