@@ -51,7 +51,7 @@ def main() -> None:
     parser = parser_for(__doc__)
     parser.add_argument("--table", choices=TABLES, action="append")
     options = parser.parse_args()
-    names = options.table or TABLES[:3]
+    names = options.table or TABLES
     tables = [list(folds_of(options.data, name, validation=True)) for name in names]
     header("Left out", *names)
     for name, ablation in ABLATIONS.items():

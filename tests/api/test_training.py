@@ -84,3 +84,18 @@ def test_several_sources_are_mixed_and_a_transfer_is_recorded(tiny_models, tmp_p
 def test_images_take_no_transfer(tiny_models, image_folder):
     with pytest.raises(UserError, match="for activities"):
         hf_surg.train(image_folder, from_model=tiny_models["instruction"])
+
+
+def test_another_version_never_resumes_a_checkpoint(cases_csv, tmp_path, monkeypatch):
+    folders = []
+
+    def stop(checkpoint):
+        folders.append(checkpoint._path.parent)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hf_surg.training.checkpoints.Checkpoint.restore", stop)
+    for number in "1.0", "1.0", "2.0":
+        monkeypatch.setattr(training, "version", lambda _, number=number: number)
+        with pytest.raises(KeyboardInterrupt):
+            hf_surg.train(cases_csv, tmp_path / "model", settings=SMALL)
+    assert folders[0] == folders[1] != folders[2]

@@ -101,7 +101,7 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         past: Past | None = None,
         labels: Tensor | None = None,
         return_dict: bool = True,
-    ) -> Any:
+    ) -> NextActivityOutput | tuple[Any, ...]:
         """Take the processor's output, padded on the right.
 
         Given the `past` of an unpadded call, the inputs go on from there. `labels` (B, T) are the

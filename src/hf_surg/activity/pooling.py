@@ -16,7 +16,7 @@ ROUNDS = 3
 # A situation drawn from fewer cases would spell out one patient's operation.
 FEWEST_CASES = 3
 PRIOR_CHANCES = 0.2
-MOMENTS_AT_ONCE = 4096
+MOMENTS_AT_ONCE = 512
 
 
 def pool(codes: Sequence[Tensor], targets: Sequence[Tensor], seed: int) -> Situations:

@@ -98,9 +98,8 @@ def _who_learns(cases: Sequence[Encoded], validation: int, most: int, seed: int)
     predictions = max(1, sum(len(cases[row]) - 1 for row in fresh))
     parts = max(2, min(len(fresh), max(most, predictions // ENOUGH_HELD_BACK)))
     holders = min(most, parts, math.ceil(ENOUGH_HELD_BACK * parts / predictions))
-    learns = torch.ones(
-        max(holders + 1, min(most + 1, FEWEST_MEMBERS)), len(cases) + validation, dtype=torch.bool
-    )
+    members = 1 + max(holders, min(most, FEWEST_MEMBERS - 1))
+    learns = torch.ones(members, len(cases) + validation, dtype=torch.bool)
     learns[:, len(cases) :] = False
     if not validation and len(fresh) > 1:
         fold = torch.tensor(folds(fresh, parts, seed))

@@ -5,6 +5,7 @@ import json
 import shutil
 from collections.abc import Mapping
 from dataclasses import asdict
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -101,13 +102,13 @@ def _check_out(folder: Path, overwrite: bool) -> None:
 
 
 def _run_key(splits: Any, options: Mapping[str, Any], knowledge: Mapping[str, Any]) -> str:
-    """A checkpoint is resumed only by a run with the same data, options, vectors and source."""
+    """A checkpoint is resumed only by a run with the same code, data, options and knowledge."""
     key = hashlib.sha256()
 
     def add(value: Any) -> None:
         key.update(json.dumps(value, sort_keys=True, default=str).encode())
 
-    add(options)
+    add([version("hf-surg"), options])
     for split in filter(None, splits):
         add(hf_data.fingerprints(split))
         for batch in arrow_batches(
