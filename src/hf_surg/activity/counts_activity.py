@@ -18,7 +18,7 @@ class BackoffCounts:
         self.repeats = False
         self._uniform = np.full(num_labels, 1 / num_labels, np.float32)
         self._counts: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
-        self._arrays: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray, float]] = {}
+        self._arrays: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray, np.float32]] = {}
         for *context, label, count in rows:
             self.repeats |= context[-1] == label
             for skipped in range(LONGEST_CONTEXT + 1):
@@ -36,10 +36,10 @@ class BackoffCounts:
                 labels, counts = np.array(list(self._counts[key].items())).T
                 total = counts.sum() + len(counts)
                 shares = (counts / total).astype(np.float32)
-                self._arrays[key] = labels, shares, float(len(counts) / total)
+                self._arrays[key] = labels, shares, np.float32(len(counts) / total)
             labels, seen, unseen = self._arrays[key]
             probabilities *= unseen
-            probabilities[labels] += seen
+            np.add.at(probabilities, labels, seen)
         if not self.repeats and context[-1] > 0 and self.num_labels > 1:
             probabilities[context[-1] - 1] = 0
             probabilities /= probabilities.sum()

@@ -35,7 +35,7 @@ def history_codes(items: np.ndarray, num_labels: int, num_items: int, past: Past
     pairs = (recent[:, 1:] * labels + recent[:, :-1])[..., None]
     now = np.arange(elapsed + 1, elapsed + length + 1)[:, None]
     seen = np.zeros((cases, length, num_items), bool)
-    seen[np.arange(cases)[:, None, None], np.arange(length)[:, None], items] = True
+    seen.put(items + np.arange(0, seen.size, num_items).reshape(cases, length, 1), True)
     seen[..., 0] = False
     # One running maximum finds both when an item last came and the two labels before it.
     stamps = np.maximum.accumulate(seen * (now * labels**2 + pairs[:, :-1]), axis=1)
@@ -50,5 +50,6 @@ def history_codes(items: np.ndarray, num_labels: int, num_items: int, past: Past
     codes += before // labels == recent[:, 2:, None]
     codes += before == pair
     codes *= counts > 0
-    codes[..., labels:] += CODES
+    if num_items > labels:
+        codes[..., labels:] += CODES
     return codes

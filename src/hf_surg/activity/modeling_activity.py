@@ -122,7 +122,7 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         families = logits.softmax(-1, torch.float32).view(config.num_families, -1, count, choices)
         components = [families.mean(1)]
         if (situations := self.situations) is not None:
-            components.append(situations(codes[:, 1 : 1 + choices])[None])
+            components.append(situations(codes.narrow(1, 1, choices)).unsqueeze(0))
         if len(config.blend or ()) > families.shape[0]:
             components.append(self._counted(input_ids, kept, past))
 

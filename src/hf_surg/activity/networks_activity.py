@@ -134,14 +134,14 @@ class EnsembleNetwork(nn.Module):
 
     def items(self, input_ids: Tensor, part_ids: Tensor) -> Tensor:
         if not self.num_parts:
-            return input_ids[..., None]
+            return input_ids.unsqueeze(-1)
         parts = part_ids + self.num_labels * (part_ids > 0)
         return torch.cat([input_ids[..., None], parts], dim=-1)
 
     def history_codes(self, items: Tensor, past: Past) -> Tensor:
         """The code of every item (B, T, I) after each activity's items (B, T, 1 + parts)."""
         count = 1 + self.num_labels + self.num_parts
-        codes = history_codes(items.cpu().numpy(), self.num_labels, count, past)
+        codes = history_codes(items.numpy(force=True), self.num_labels, count, past)
         return torch.from_numpy(codes).to(items.device)
 
     def tables(self) -> dict[str, Tensor]:
@@ -198,7 +198,7 @@ class EnsembleNetwork(nn.Module):
         scores = scores + tables["scores"].index_select(1, own_row.flatten()).view_as(scores)
 
         labels = self.num_labels + 1
-        logits = scores[..., 1:labels].baddbmm(hidden, tables["outputs"])
+        logits = scores.narrow(2, 1, self.num_labels).baddbmm(hidden, tables["outputs"])
         if self.num_parts:
             logits = logits + scores[..., labels:] @ tables["parts"]
             if self.change_scores is not None:
@@ -269,9 +269,11 @@ def _bag(table: Tensor, ids: Tensor) -> Tensor:
     """Sum the rows (N, K) of a table from `_by_row` at a steady scale, giving (M, N, size)."""
     if ids.shape[1] == 1:
         return table.index_select(0, ids.flatten()).transpose(0, 1)
-    counts = ids.bool().sum(1, keepdim=True, dtype=table.dtype)
+    scale = ids.bool().sum(1, keepdim=True, dtype=table.dtype).clamp_(min=1).rsqrt_()
+    if ids.shape[0] == 1:  # A live step, for which `embedding_bag` takes long to start.
+        return table.index_select(0, ids[0]).sum(0).mul_(scale).unsqueeze(1)
     sums = functional.embedding_bag(ids, table.flatten(1), mode="sum", padding_idx=0)
-    return (sums * counts.clamp_(min=1).rsqrt_()).view(-1, *table.shape[1:]).transpose(0, 1)
+    return (sums * scale).view(-1, *table.shape[1:]).transpose(0, 1)
 
 
 def _by_row(table: Tensor) -> Tensor:

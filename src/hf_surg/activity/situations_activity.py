@@ -43,8 +43,6 @@ class Situations(nn.Module):
         labels = codes.shape[1]
         likeness = functional.linear(self.views(codes), self.centres)  # (N, S)
         weights = likeness.sub_(likeness.amax(1, keepdim=True)).exp_()
-        pooled = torch.addmm(self.prior, weights, self.counts).view(-1, 2, labels, STATES)
-        states = self.states.take(codes).view(-1, 1, labels, 1).expand(-1, 2, -1, -1)
-        came, chances = pooled.gather(3, states).float().unbind(1)
-        rates = (came / chances).flatten(1)
-        return rates / rates.sum(1, keepdim=True)
+        pooled = torch.addmm(self.prior, weights, self.counts).float().view(-1, 2, labels, STATES)
+        rates = torch.div(*pooled.unbind(1)).gather(2, self.states.take(codes).unsqueeze(2))
+        return rates.div_(rates.sum(1, keepdim=True)).squeeze(2)
