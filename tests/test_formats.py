@@ -62,8 +62,8 @@ def fill(model):
         tensor.copy_(torch.from_numpy(waves).view_as(tensor))
 
 
-def save_activity_model(shape, folder):
-    model = ActivityLSTMForNextActivity(ActivityLSTMConfig(**CONFIG | SHAPES[shape]))
+def save_activity_model(shape, folder, **sizes):
+    model = ActivityLSTMForNextActivity(ActivityLSTMConfig(**CONFIG | SHAPES[shape] | sizes))
     fill(model)
     if situations := model.situations:
         # Counts are never negative, and the tables by history code are not learnt.
@@ -93,11 +93,8 @@ def test_activity_weights_keep_their_names_and_meaning(shape, tmp_path):
 
 
 def test_a_format_1_model_is_a_source_for_a_transfer(tmp_path):
-    save_activity_model("default 1", tmp_path)
+    save_activity_model("default 1", tmp_path, activity_size=ActivityLSTMConfig.activity_size)
     model = ActivityLSTMForNextActivity.from_pretrained(tmp_path)
-    model.config.activity_size = ActivityLSTMConfig.activity_size
-    model = ActivityLSTMForNextActivity(model.config)
-    model.ngrams.copy_(torch.tensor([[0, -1, -1, -1, -1, -1, 1, 2], [0, -1, -1, -1, -1, 1, 3, 1]]))
     record = Record("activity", "default", 0, {})
     source = Trained(model, ActivityProcessor.from_pretrained(tmp_path), record)
     steps = [activity(label) for label in LABELS * 3]

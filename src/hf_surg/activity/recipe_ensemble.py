@@ -43,6 +43,8 @@ STARTING_WEIGHTS = 3, 2, 1
 # A held-back fold is seen by one member. All of them together are more often right, and less sure.
 ENSEMBLE_TEMPERATURE = 0.94
 
+Rows = tuple[int, ...]
+
 
 def train(
     build: Callable[..., ActivityLSTMForNextActivity],
@@ -60,7 +62,7 @@ def train(
     model = build(members_per_family=len(learns), timed=timed).to(run.device)
     batches = Batches(model, everything, learns, run.seed)
     # One situation tells no moment from another, and may be the mean of too few cases.
-    if len((situations := batches.situations(range(len(cases)))).centres) > 1:
+    if len((situations := batches.situations(tuple(range(len(cases))))).centres) > 1:
         model.situations, model.config.num_situations = situations, len(situations.centres)
     model.config.blend = _starting_blend(model)
 
@@ -156,7 +158,8 @@ class Batches:
     ) -> None:
         self._model, self._cases, self._seed = model, cases, seed
         self._learns = learns.to(model.device)
-        self._counted: dict[bytes, tuple[Situations, list[BackoffCounts]]] = {}
+        self._situations: dict[Rows, Situations] = {}
+        self._counts: dict[Rows, list[BackoffCounts]] = {}
         self._codes: dict[int, Tensor] = {}
         network = model.network
         self._inputs = []
@@ -174,9 +177,12 @@ class Batches:
                 row: own[: len(cases[row])] for row, own in zip(rows, codes, strict=True)
             }
 
-    def situations(self, rows: Sequence[int]) -> Situations:
-        targets = [self._cases[row].targets for row in rows]
-        return pool(list(map(self._label_codes, rows)), targets, self._seed).to(self._model.device)
+    def situations(self, rows: Rows) -> Situations:
+        if rows not in self._situations:
+            targets = [self._cases[row].targets for row in rows]
+            pooled = pool(list(map(self._label_codes, rows)), targets, self._seed)
+            self._situations[rows] = pooled.to(self._model.device)
+        return self._situations[rows]
 
     def training_loss(self, indices: Tensor) -> Tensor:
         """Batches mix long and short cases, which learns better. The longest may pass apart."""
@@ -210,11 +216,13 @@ class Batches:
             case, unseen = self._cases[row], ~self._learns[:, row]
             own, start = slice(start, start + len(case)), start + len(case)
             networks = logits[:, own].float().unflatten(0, (families, -1))[:, unseen].softmax(-1)
-            situations, tables = self._counted_by(unseen)
+            learnt = tuple(self._learns[unseen].any(0).nonzero()[:, 0].tolist())
+            tables = self._counts_of(learnt)
             counted = np.array([list(map(table.after, case.contexts)) for table in tables])
             components = [networks.mean(1).cpu(), torch.from_numpy(counted)]
             if self._model.situations is not None:
-                components.insert(1, situations(self._label_codes(row).long())[None].cpu())
+                alike = self.situations(learnt)(self._label_codes(row).long())
+                components.insert(1, alike[None].cpu())
             held.append(HeldBack(case, torch.cat(components), tables[0]))
             if log_seconds is not None:
                 seconds = log_seconds[unseen.repeat(families), own].mean(0).expm1().clamp(min=0)
@@ -222,15 +230,13 @@ class Batches:
                 held[-1].seconds = seconds.cpu(), medians
         return held
 
-    def _counted_by(self, members: Tensor) -> tuple[Situations, list[BackoffCounts]]:
-        """The situations and counts of only what these members learnt, and any source's counts."""
-        learnt = self._learns[members].any(0).cpu().numpy()
-        if (key := learnt.tobytes()) not in self._counted:
-            rows = np.flatnonzero(learnt).tolist()
+    def _counts_of(self, rows: Rows) -> list[BackoffCounts]:
+        """The counts of only these cases, then any of the source."""
+        if rows not in self._counts:
             ngrams = ngram_rows(self._cases[row] for row in rows)
             own = BackoffCounts(ngrams, self._model.config.num_labels)
-            self._counted[key] = self.situations(rows), [own, *self._model.counts()[1:]]
-        return self._counted[key]
+            self._counts[rows] = [own, *self._model.counts()[1:]]
+        return self._counts[rows]
 
     def _label_codes(self, row: int) -> Tensor:
         return self._codes[row][:, 1 : 1 + self._model.network.num_labels]
