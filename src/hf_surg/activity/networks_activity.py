@@ -6,6 +6,7 @@ positions that are not padding, and is None where there is no padding.
 """
 
 import math
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -30,24 +31,43 @@ class PaperNetwork(nn.Module):
         self.dense = nn.Linear(config.hidden_size, config.num_labels)
         self.dropout = nn.Dropout(config.dropout)
 
-    def window_logits(self, word_ids: Tensor, starts: Tensor, ends: Tensor) -> Tensor:
-        """Logits (N, V) after each window `word_ids[start : end + 1]` of (activities, 15) words.
+    def read(
+        self, words: Tensor, state: Tensor | None = None, keep: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The output after each activity of (passes, activities, 15) words, and the state to go on.
 
-        Windows with the same start are prefixes of the longest, so one pass reads them all.
+        `keep` is a mask for the dropout between the layers, for reading the same words twice.
         """
         embeddings: Tensor = self.word_embeddings
         embeddings = embeddings.detach() if self.config.freeze_embeddings else embeddings
+        first, second = (None, None) if state is None else (own.split(1) for own in state.split(2))
+        hidden, first = self.lstm1(functional.embedding(words.flatten(1), embeddings), first)
+        hidden = self.dropout(hidden) if keep is None else hidden * keep / (1 - self.dropout.p)
+        hidden, second = self.lstm2(hidden, second)
+        return hidden.unflatten(1, words.shape[1:])[:, :, -1], torch.cat([*first, *second])
+
+    def window_logits(
+        self,
+        word_ids: Tensor,
+        starts: Tensor,
+        ends: Tensor,
+        read: Callable[[Tensor, Tensor], Tensor] | None = None,
+    ) -> Tensor:
+        """Logits (N, V) after each window `word_ids[start : end + 1]` of (activities, 15) words.
+
+        Windows with the same start are prefixes of the longest, so one pass reads them all.
+        Another way to `read` is given the words and the lengths of passes, shortest first.
+        """
         firsts, passes = starts.unique(return_inverse=True)
         spans = ends - starts + 1
         lengths = torch.zeros_like(firsts).scatter_reduce(0, passes, spans, "amax")
         states, places = [], []
-        for group in lengths.argsort(stable=True).split(16 if word_ids.is_cpu else 256):
+        for group in lengths.argsort(stable=True).split(256 if read or not ends.is_cpu else 16):
             steps = torch.arange(int(lengths[group].max()), device=word_ids.device)
-            words = word_ids[(firsts[group, None] + steps).clamp(max=len(word_ids) - 1)].flatten(1)
-            hidden, _ = self.lstm1(functional.embedding(words, embeddings))
-            hidden, _ = self.lstm2(self.dropout(hidden))  # (passes, activities × 15, hidden)
+            words = word_ids[(firsts[group, None] + steps).clamp(max=len(word_ids) - 1)]
+            hidden = read(words, lengths[group]) if read else self.read(words)[0]
             row, place = (group[:, None] == passes).nonzero(as_tuple=True)
-            states.append(hidden[row, spans[place] * word_ids.shape[1] - 1])
+            states.append(hidden[row, spans[place] - 1])
             places.append(place)
         return self.dense(self.dropout(torch.cat(states)[torch.cat(places).argsort()]))
 

@@ -12,6 +12,7 @@ from hf_surg.activity.cases import Encoded, ngram_rows
 from hf_surg.activity.counts_activity import BackoffCounts
 from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
 from hf_surg.activity.processing_activity import ActivityProcessor
+from hf_surg.activity.rereading import Rereading
 from hf_surg.activity.settings import PaperSettings
 from hf_surg.data.splits import hold_back
 from hf_surg.training import Fit, Record, Run, Schedule, fit, steps_for
@@ -105,7 +106,9 @@ class Windows:
 
     def loss(self, model: ActivityLSTMForNextActivity, rows: Tensor) -> Tensor:
         starts, ends, targets = self._windows[rows].T
-        logits = model.network.window_logits(self._words, starts, ends)
+        # A GPU reads all of a batch's passes at once, so it gains nothing by leaving some out.
+        read = Rereading(model.network) if model.training and starts.is_cpu else None
+        logits = model.network.window_logits(self._words, starts, ends, read)
         return functional.cross_entropy(logits.float(), targets, reduction="sum")
 
 
