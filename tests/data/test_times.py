@@ -62,6 +62,8 @@ def test_the_file_settles_how_to_read_a_time(table, timeline, header, row, times
         (["0;12'30"], "row 2, column 'end'", "expected a time"),
         (["01:30;02:00", "20:00;21:00"], "row 2, column 'start'", "ambiguous"),
         (["45365.395833;45365.399421"], "row 2, column 'start'", "count of days"),
+        (["0.375;0.395833", "0.395833;0.4"], "row 3, column 'start'", "share of a day"),
+        (["0;0,001042", "0,001042;0,0139"], "row 3, column 'start'", "share of a day"),
         (["0;5", "soon;7"], "row 3, column 'start'", "'soon'"),
         (["0;5", ";7"], "row 3, column 'start'", "expected a start time"),
         (["0;2024-03-01 09:00"], "row 2, column 'end'", "times of one kind"),

@@ -236,6 +236,18 @@ def _refuse_thousands_points(table: Table, start: np.ndarray) -> None:
         )
 
 
+def _refuse_shares_of_a_day(table: Table, start: np.ndarray) -> None:
+    """A spreadsheet holds 09:30 as 0.395833, and no table's starts lie within one second."""
+    finer_than_milliseconds = np.abs(start - start.round(3)) > 1e-9
+    if finer_than_milliseconds.any() and 0 <= np.nanmin(start) < np.nanmax(start) < 1:
+        raise table.error(
+            row := int(finer_than_milliseconds.argmax()),
+            f"expected seconds or a clock, but found {table.columns['start'][row]!r}, which looks "
+            "like a spreadsheet's share of a day. Format the column as a time, and save it.",
+            "start",
+        )
+
+
 def read_times(table: Table) -> Times:
     names = [name for name in ("start", "end") if name in table]
     if "duration" in table and names == ["start"]:
@@ -256,6 +268,8 @@ def read_times(table: Table) -> Times:
             seconds[name] = column.array(float)
     if all_plain and "start" in names:
         _refuse_thousands_points(table, seconds["start"])
+    if "start" in names and parser.kinds <= {"number"}:
+        _refuse_shares_of_a_day(table, seconds["start"])
     end = seconds["start"] + seconds["duration"] if "duration" in names else seconds["end"]
     reading = "hours and minutes" if parser.hours_first else "minutes and seconds"
     guess = reading if parser.guessed else None
