@@ -155,3 +155,10 @@ def test_counts_are_witten_bell():
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="Upgrade"):
         hf_surg.ActivityLSTMConfig(format_version=3)
+
+
+def test_a_tuple_leaves_out_what_is_absent(trained, history):
+    named = outputs(trained, [history])
+    plain = trained.model(**trained.processor([history]), return_dict=False)
+    assert len(plain) == len(named.to_tuple())
+    assert_close(plain[0], named.logits)

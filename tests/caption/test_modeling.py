@@ -100,3 +100,10 @@ def test_the_loss_reaches_the_encoder_in_training(saved, trained, pictures):
 def test_a_later_format_is_refused():
     with pytest.raises(ValueError, match="Upgrade"):
         DaisiConfig(format_version=2)
+
+
+def test_return_dict_false_gives_a_tuple(trained, pictures):
+    inputs = trained.processor(pictures, TEXTS)
+    named, plain = trained.model(**inputs), trained.model(**inputs, return_dict=False)
+    assert isinstance(plain, tuple)
+    torch.testing.assert_close(plain[:2], (named.loss, named.logits))

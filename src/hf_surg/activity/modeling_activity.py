@@ -105,8 +105,7 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         """Take the processor's output, padded on the right.
 
         Given the `past` of an unpadded call, the inputs go on from there. `labels` (B, T) are the
-        indices of the next activities, or -100. Without `return_dict`, the result is the tuple
-        (loss, logits, seconds, past).
+        indices of the next activities, or -100.
         """
         config, past = self.config, dict(past or {})
         kept = None if attention_mask is None else attention_mask.flatten().nonzero()[:, 0]
@@ -140,7 +139,9 @@ class ActivityLSTMForNextActivity(PrivateByDefault, PreTrainedModel):
         if labels is not None:
             loss = functional.nll_loss(log_probabilities, labels.flatten()[kept].flatten())
         outputs = loss, padded(log_probabilities), seconds, past
-        return NextActivityOutput(*outputs) if return_dict else outputs
+        if return_dict:
+            return NextActivityOutput(*outputs)
+        return tuple(output for output in outputs if output is not None)
 
     def _counted(self, input_ids: Tensor, kept: Tensor | None, past: Past) -> Tensor:
         """The probabilities (tables, N, V) that each table of counts gives."""

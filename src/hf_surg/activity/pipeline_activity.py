@@ -16,10 +16,10 @@ REVIEWED_AT_ONCE = 512
 
 
 def _state_at(outputs: tuple[Any, ...], position: int) -> dict[str, Any]:
-    _, logits, seconds, past = outputs
+    logits, *seconds, past = outputs
     state = {"probabilities": logits[0, position].exp(), "past": past}
-    if seconds is not None:
-        state["seconds"] = seconds[0, position].tolist()
+    if seconds:
+        state["seconds"] = seconds[0][0, position].tolist()
     return state
 
 

@@ -329,7 +329,7 @@ class DaisiForConditionalGeneration(PrivateByDefault, PreTrainedModel, Generatio
         context: Tensor | None = None,
         cache: Any = None,
         return_dict: bool = True,
-    ) -> DaisiOutput:
+    ) -> DaisiOutput | tuple[Any, ...]:
         """Logits for the word after each of `input_ids`, which are padded on the right.
 
         `context` stands in for `pixel_values`, and is what `look` made of them.
@@ -340,7 +340,8 @@ class DaisiForConditionalGeneration(PrivateByDefault, PreTrainedModel, Generatio
         states, cache = self.decoder(input_ids, context, cache)
         logits = self.decoder.head(states)  # (texts, length, vocabulary)
         loss = None if labels is None else F.cross_entropy(logits[:, :-1].mT, labels[:, 1:])
-        return DaisiOutput(loss=loss, logits=logits, cache=cache)
+        output = DaisiOutput(loss=loss, logits=logits, cache=cache)
+        return output if return_dict else output.to_tuple()
 
     def look(self, pixel_values: Tensor | None = None, features: Tensor | None = None) -> Tensor:
         """What the decoder sees of images, from their pixels or their features."""
