@@ -14,6 +14,7 @@ NAMES = (
     "activity_times",
     "captions",
     "activity_speed",
+    "activity_paper",
     "caption_speed",
     "interfaces",
     "demo_speed",

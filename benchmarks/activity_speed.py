@@ -14,15 +14,10 @@ import transformers
 
 import hf_surg
 from benchmarks.activity_folds import STRASBOURG, TABLES, fit, folds_of
-from benchmarks.plain_activity import BATCH, EPOCHS, PlainLSTM, PlainTraining
+from benchmarks.plain_activity import EPOCHS, PlainLSTM, epoch_seconds
 from benchmarks.tables import header, parser_for, row, seconds
 from hf_surg import training
 from hf_surg.data.schema import Case
-
-
-def plain_epoch(cases: list[Case]) -> float:
-    plain = PlainTraining(cases)
-    return seconds(plain.step, 2, min) * len(plain.targets) / BATCH
 
 
 def fits(folder: Path, peer_seconds: list[float] | None) -> None:
@@ -33,22 +28,12 @@ def fits(folder: Path, peer_seconds: list[float] | None) -> None:
     ratios = []
     for name, peer in zip(TABLES, peer_seconds or [None] * len(TABLES), strict=True):
         cases = next(folds_of(folder, name))[0]
-        ours, plain = seconds(lambda own=cases: fit(own), 2, min), EPOCHS * plain_epoch(cases)
+        ours, plain = seconds(lambda own=cases: fit(own), 2, min), EPOCHS * epoch_seconds(cases)
         ratios += [peer / ours] if peer else []
         against_peer = (peer, f"{peer / ours:.1f}") if peer else ("", "")
         row(name, f"{ours:.2f}", f"{plain:,.0f}", f"{plain / ours:,.0f}", *against_peer)
     if ratios:
         row("Geometric mean (target 10)", *[""] * 4, f"{statistics.geometric_mean(ratios):.1f}")
-
-
-def paper_epochs(folder: Path) -> None:
-    header("One epoch of the paper preset", "Ours, s", "Plain, s", "Ratio (target 3)")
-    for name in TABLES[1:3]:
-        cases = next(folds_of(folder, name))[0]
-        settings = {"epochs": 1, "early_stopping": False}
-        ours = seconds(lambda own=cases, asked=settings: fit(own, asked, preset="paper"))
-        plain = plain_epoch(cases)
-        row(name, f"{ours:.1f}", f"{plain:.1f}", f"{plain / ours:.1f}")
 
 
 def live_steps(cases: list[Case]) -> None:
@@ -119,7 +104,6 @@ def main() -> None:
     cases = next(folds_of(options.data, STRASBOURG))[0]
     fit(cases[:3])  # The first fit pays for lazy imports.
     fits(options.data, options.peer_seconds)
-    paper_epochs(options.data)
     live_steps(cases)
     scaling(cases)
     loops()

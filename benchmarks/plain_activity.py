@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
+from benchmarks.tables import seconds
 from hf_surg.data.schema import Case, words
 
 WINDOW, WORDS, BATCH, EPOCHS = 50, 15, 128, 50
@@ -48,3 +49,9 @@ class PlainTraining:
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
+
+
+def epoch_seconds(cases: Sequence[Case]) -> float:
+    """Scaled from the faster of two steps."""
+    plain = PlainTraining(cases)
+    return seconds(plain.step, 2, min) * len(plain.targets) / BATCH

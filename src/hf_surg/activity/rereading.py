@@ -6,6 +6,7 @@ again for only those passes whose gradient is still there. The outputs are the p
 """
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -15,7 +16,7 @@ from torch.nn import functional
 from hf_surg.activity.networks_activity import PaperNetwork
 
 ACTIVITIES_IN_A_STRETCH = 5
-# A pass's gradient has faded at this share of the batch's. What is lost is less than bfloat16 loses.
+# A pass's gradient has faded at this share of the batch's. docs/benchmarks.md gives the error.
 FADED = 2e-5
 
 
@@ -60,7 +61,8 @@ class _Stretch(torch.autograd.Function):
         reader.largest_gradient = max(reader.largest_gradient, float(sizes.norm()))
         # Written so that a NaN goes on, and is noticed.
         rows = ~(sizes <= FADED * reader.largest_gradient)
-        of_earlier, of_weights = torch.zeros_like(state), [None] * len(reader.weights)
+        of_earlier = torch.zeros_like(state)
+        of_weights: Sequence[Tensor | None] = [None] * len(reader.weights)
         if rows.any():
             earlier = state[:, rows].detach().requires_grad_()
             with torch.enable_grad():
