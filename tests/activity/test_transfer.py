@@ -4,6 +4,7 @@ import torch
 
 import hf_surg
 from hf_surg import api
+from hf_surg.activity import transfer
 from hf_surg.data import fingerprints
 from hf_surg.embeddings import WordVectors
 from hf_surg.errors import UserError
@@ -109,3 +110,36 @@ def test_mismatches_are_named(train, dataset, vectors):
         train(cases, source=source, vectors=vectors)
     with pytest.raises(UserError, match="layers among"):
         train(cases, source=source, layers="dense")
+
+
+def test_the_pull_draws_back_only_the_carried_layers_of_the_second_family(train, dataset):
+    cases = dataset(*[SOURCE] * 3)
+    model = train(cases, source=train(cases)).model
+    pull = transfer.pull_to_source(model, ["lstm"], predictions=4 * transfer.FULL_PULL_UP_TO)
+    before = {name: own.clone() for name, own in model.network.state_dict().items()}
+    for own in model.parameters():
+        own.data += 1
+    pull(0.5)
+    moved = {name: own - before[name] for name, own in model.network.state_dict().items()}
+    first, left = model.config.members_per_family, 1 - transfer.PULL / 4
+    for values, expected in [
+        (moved["skip"][first:], left),
+        (moved[f"lstms.{first}.weight_hh_l0"], left),
+        (moved["skip"][:first], 1),
+        (moved[f"lstms.{first - 1}.weight_hh_l0"], 1),
+        (moved["item_outputs"], 1),
+    ]:
+        torch.testing.assert_close(values, torch.full_like(values, expected))
+
+
+def test_training_keeps_carried_members_near_the_source(train, dataset, monkeypatch):
+    source = train(dataset(*[SOURCE] * 3))
+
+    def drift():
+        target = train(dataset(*[TARGET] * 3), source=source, epochs=20).model
+        child = target.network.skip[target.config.members_per_family]
+        return (child - source.model.network.skip[0]).norm()
+
+    pulled = drift()
+    monkeypatch.setattr(transfer, "PULL", 0.0)
+    assert pulled < drift() / 2

@@ -19,7 +19,7 @@ from hf_surg.errors import UserError
 from hf_surg.training import Record, Run, Trained, override
 
 LARGE_FROM_PREDICTIONS = 5000
-SMALL = {"hidden_size": 80, "epochs": 15, "batch_size": 256}
+SMALL = {"hidden_size": 80, "epochs": 10, "batch_size": 256}
 LARGE = {"hidden_size": 112, "epochs": 20, "batch_size": 700}
 
 

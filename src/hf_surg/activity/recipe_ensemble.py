@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from hf_surg.activity import transfer
 from hf_surg.activity.calibration import HeldBack, calibrate
 from hf_surg.activity.cases import Encoded, by_length, collate, ngram_rows
 from hf_surg.activity.counts_activity import BackoffCounts
@@ -32,7 +33,7 @@ FEWEST_BATCHES = 8
 FULL_EPOCHS_UP_TO = 12_000
 # Below this many, the learning rate falls as the square root of the data.
 FULL_RATE_FROM = 1000
-VALIDATIONS = 8
+VALIDATIONS = 5
 TIME_LOSS_WEIGHT = 0.3
 # Padded positions that cost as much as a second pass.
 PASS_COST = 400
@@ -76,6 +77,9 @@ def train(
         return sum(losses) / max(1, sum(len(everything[index]) - 1 for index in held))
 
     schedule = _schedule(settings, len(cases), int(predictions.sum()))
+    pull = None
+    if model.config.num_families > 1:
+        pull = transfer.pull_to_source(model, transfer.layers_of(settings), int(predictions.sum()))
     record.curve += fit(
         model,
         batches.training_loss,
@@ -85,6 +89,7 @@ def train(
         stage="train",
         validation_loss=validation_loss if held else None,
         parameter_groups=_parameter_groups(model, schedule.learning_rate),
+        after_step=pull,
     ).curve
     seen = run.map_sharded(lambda own: list(map(batches.held_back, own)), held_batches)
     record.validation = calibrate(model, processor, [one for batch in seen for one in batch])

@@ -35,7 +35,7 @@ class PaperSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class EnsembleSettings(Settings):
-    weight_decay: NonNegativeFloat = 0.3
+    weight_decay: NonNegativeFloat = 0.6
     # The most members that each hold back a fold of the cases. At least one learns them all.
     folds: Annotated[int, Field(ge=1, le=10)] = 4
     use_times: bool = True

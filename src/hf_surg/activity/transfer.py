@@ -1,10 +1,12 @@
 """Carrying what one model knows into another. Rows follow their names, never their indices."""
 
+import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from hf_surg.activity.modeling_activity import ActivityLSTMForNextActivity
 from hf_surg.activity.processing_activity import ActivityProcessor
@@ -25,6 +27,9 @@ LAYERS: dict[str, dict[str, tuple[str, ...]]] = {
         "counts": (),
     },
 }
+# The share of the way back to the source that a step takes. Past this many predictions, it falls
+# as the square root of the data.
+PULL, FULL_PULL_UP_TO = 0.14, 1000
 
 
 def layers_of(settings: Settings) -> list[str]:
@@ -82,6 +87,36 @@ def _shared_rows(old: Mapping[Any, int], new: Mapping[Any, int]) -> tuple[list[i
     return [old[name] for name in names], [new[name] for name in names]
 
 
+def _weights_of(model: ActivityLSTMForNextActivity, layers: list[str]) -> dict[str, Tensor]:
+    prefixes = tuple(prefix for layer in layers for prefix in LAYERS[model.config.preset][layer])
+    return {
+        name: own for name, own in model.network.named_parameters() if name.startswith(prefixes)
+    }
+
+
+def pull_to_source(
+    model: ActivityLSTMForNextActivity, layers: list[str], predictions: int
+) -> Callable[[float], None]:
+    """An `after_step` that draws the second family back towards the weights that it has now.
+
+    Without it, a few new cases soon overwrite what the source knew.
+    """
+    first = model.config.members_per_family
+    carried = [
+        own.detach() if name.startswith("lstms.") else own.detach()[first:]
+        for name, own in _weights_of(model, layers).items()
+        if not name.startswith("lstms.") or int(name.split(".")[1]) >= first
+    ]
+    starts = [own.clone() for own in carried]
+    share = PULL * min(1, math.sqrt(FULL_PULL_UP_TO / predictions))
+
+    def pull(rate_factor: float) -> None:
+        for own, start in zip(carried, starts, strict=True):
+            own.lerp_(start, share * rate_factor)
+
+    return pull
+
+
 @torch.no_grad()
 def carry_weights(
     source: Trained,
@@ -91,9 +126,8 @@ def carry_weights(
 ) -> None:
     """In `paper`, into the network; in `default`, into the second family of members."""
     config, network = model.config, model.network
-    prefixes = tuple(prefix for layer in layers for prefix in LAYERS[config.preset][layer])
     old = {name: value.cpu() for name, value in source.model.network.state_dict().items()}
-    chosen = {name: new for name, new in network.named_parameters() if name.startswith(prefixes)}
+    chosen = _weights_of(model, layers)
     old_words, new_words = _shared_rows(source.processor.word_ids, processor.word_ids)
     if config.preset == "paper":
         for name, new in chosen.items():

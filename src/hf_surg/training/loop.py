@@ -76,6 +76,7 @@ def fit(
     validation_loss: Callable[[], float] | None = None,
     parameter_groups: Iterable[dict[str, Any]] | None = None,
     sort_key: Tensor | None = None,
+    after_step: Callable[[float], None] | None = None,
 ) -> Fit:
     """Train the parameters of `model` that require gradients, and leave it in eval mode.
 
@@ -84,6 +85,7 @@ def fit(
     With `validation_loss` (lower is better; every rank calls it) the best weights are restored.
     With `sort_key`, such as length, like examples share a batch. `stage` names this fit in the
     progress bar, the curve and the checkpoint, so it is unique within a run.
+    `after_step` may adjust the weights, and is given the step's share of the peak learning rate.
     Seed torch before building the model, so that every rank starts from the same weights.
     """
     accelerator = Accelerator(
@@ -153,6 +155,8 @@ def fit(
                 accelerator.clip_grad_norm_(trainable.values(), schedule.max_gradient_norm)
             optimizer.step()
             optimizer.zero_grad()
+            if after_step is not None:
+                after_step(schedule.rate_factor(state.step))
             losses.append(total)
             state.step += 1
             bar.update()
