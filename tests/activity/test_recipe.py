@@ -24,6 +24,20 @@ def test_paper_settings_are_the_papers():
     assert (paper.learning_rate, paper.batch_size, paper.epochs) == (0.001, 128, 50)
 
 
+@pytest.mark.skipif(not Run().has_bfloat16, reason="this processor has no bfloat16")
+@pytest.mark.parametrize(("asked", "dtype"), [(True, torch.bfloat16), (False, torch.float32)])
+def test_paper_trains_in_the_precision_asked(train, dataset, asked, dtype):
+    dtypes = set()
+
+    def watch(module, inputs, output):
+        if isinstance(module, torch.nn.Linear) and module.training:
+            dtypes.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(watch):
+        train(dataset("abcab", "acbab"), "paper", bfloat16=asked)
+    assert dtypes == {dtype}
+
+
 def test_a_seed_repeats_the_result(train, dataset, preset):
     cases = dataset("abcab", "acbab", "abcb", "bcab")
     first, again, other = (train(cases, preset, seed=seed).model for seed in (1, 1, 2))

@@ -46,6 +46,9 @@ def test_outputs_and_gradients_are_the_plain_ones(remembers, frozen):
     assert_near(outputs_and_gradients(network, Rereading(network)), plain, 1e-4)
 
 
+@pytest.mark.skipif(
+    not torch.cpu._is_avx512_bf16_supported(), reason="this processor has no bfloat16"
+)
 def test_bfloat16_stays_near_the_plain_gradients():
     network = network_of(remembers=False)
     plain = outputs_and_gradients(network, None)

@@ -67,7 +67,7 @@ def _fit(
         steps=steps_for(settings.epochs, len(windows), settings.batch_size),
         batch_size=settings.batch_size,
         learning_rate=settings.learning_rate,
-        reduced_precision=True,
+        reduced_precision=settings.bfloat16,
         gradient_accumulation=settings.gradient_accumulation,
         patience=settings.patience,
         stop_at=stop_at,

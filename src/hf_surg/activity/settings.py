@@ -31,6 +31,8 @@ class PaperSettings(Settings):
     window: PositiveInt = 50
     # Without it, and without a validation split, all cases train for all epochs, as in the paper.
     early_stopping: bool = True
+    # Only where the hardware has it.
+    bfloat16: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
