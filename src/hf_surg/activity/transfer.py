@@ -102,11 +102,13 @@ def pull_to_source(
     Without it, a few new cases soon overwrite what the source knew.
     """
     first = model.config.members_per_family
-    carried = [
-        own.detach() if name.startswith("lstms.") else own.detach()[first:]
-        for name, own in _weights_of(model, layers).items()
-        if not name.startswith("lstms.") or int(name.split(".")[1]) >= first
-    ]
+    carried = []
+    # Each member has an LSTM of its own, and a row of every other weight.
+    for name, own in _weights_of(model, layers).items():
+        if not name.startswith("lstms."):
+            carried.append(own.detach()[first:])
+        elif int(name.split(".")[1]) >= first:
+            carried.append(own.detach())
     starts = [own.clone() for own in carried]
     share = PULL * min(1, math.sqrt(FULL_PULL_UP_TO / predictions))
 
